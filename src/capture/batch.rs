@@ -1,0 +1,78 @@
+//! What reading logs hands to the store.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Call, Key, Label, Recorded, StepResult};
+use crate::policy::Policy;
+
+/// Calls that are committed together with the cursors that say they have been read.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// In the order of files, then of the calls in each. A key may repeat; the store keeps one call.
+    pub calls: Vec<Call>,
+    /// The scores that cases carry, as `(index in calls, [(rule id, probability)])`.
+    pub scores: Vec<(usize, Vec<(Arc<str>, f64)>)>,
+    /// The labels that cases carry.
+    pub labels: Vec<Label>,
+    /// News of calls that an earlier batch or run delivered.
+    pub sequels: Vec<Sequel>,
+    /// The distinct policies that captured requests carried.
+    pub policies: Vec<Policy>,
+    pub cursors: Vec<Cursor>,
+    /// How many calls the provider ran itself, by tool. They are not calls of ours.
+    pub provider_run: BTreeMap<String, u64>,
+}
+
+impl Batch {
+    /// A batch is cut once it reaches either size, which bounds memory whatever the input.
+    pub const MAX_CALLS: usize = 50_000;
+    pub const MAX_BYTES: usize = 32 << 20;
+}
+
+#[derive(Clone, Debug)]
+pub struct Sequel {
+    pub key: Key,
+    pub result: Option<StepResult>,
+    pub recorded: Option<Recorded>,
+}
+
+/// How far one file has been read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cursor {
+    /// Absolute, or a URL.
+    pub path: String,
+    /// Changes when the file does (size, modification time), and costs no read.
+    pub stamp: u64,
+    /// What the reader needs to carry on: offset, fingerprint and the session's state. Redacted.
+    pub state: String,
+}
+
+/// The cursors that earlier runs saved.
+pub trait Cursors: Sync {
+    fn stamp(&self, path: &str) -> Option<u64>;
+
+    /// Loaded on first use, so that a run with nothing new never pays for it.
+    fn state(&self, path: &str) -> Option<&str>;
+}
+
+/// The account of one run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Ledger {
+    pub files_read: u64,
+    pub files_unchanged: u64,
+    pub bytes_read: u64,
+    /// Damaged or refused records, by reason.
+    pub skipped_records: BTreeMap<String, Skipped>,
+    /// Files that are no logs or could not be opened, by reason.
+    pub skipped_files: BTreeMap<String, Skipped>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Skipped {
+    pub count: u64,
+    /// The first few places, as `file:line`.
+    pub places: Vec<String>,
+}

@@ -1,0 +1,1 @@
+//! Formats that are read as whole records: API exchanges, traces and trajectories.

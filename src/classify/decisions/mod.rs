@@ -1,0 +1,1 @@
+//! Decision models, reached over the System One wire format.

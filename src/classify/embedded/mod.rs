@@ -1,0 +1,1 @@
+//! The classifier that runs on this machine.

@@ -1,0 +1,1 @@
+//! Refining the embedded classifier with a user's labels.

@@ -1,0 +1,1 @@
+//! Drawing calls to label, proposing thresholds and certifying them.

@@ -1,0 +1,1 @@
+//! The live Armor contract, and the Claude Code hook.

@@ -1,0 +1,21 @@
+//! The types that every other module shares.
+//!
+//! A [`Call`] is one tool call with the conversation that led to it. [`Traffic`] holds the few
+//! facts about every call that figures need, by column. A [`Label`] is a judgement of one call.
+
+mod answer;
+mod call;
+mod conversation;
+mod error;
+mod key;
+mod label;
+pub mod text;
+mod traffic;
+
+pub use answer::Answer;
+pub use call::{Call, Outcome, Reaction, Recorded, Restrictions, Setting, Status, Step, StepResult};
+pub use conversation::{Scene, Turn};
+pub use error::UsageError;
+pub use key::Key;
+pub use label::{Judgement, Label, LabelSource, Labels};
+pub use traffic::{Categories, Facet, Row, Traffic};

@@ -1,0 +1,1 @@
+//! Suggested fixes as text.

@@ -1,0 +1,1 @@
+//! A proposal and a draw as text.

@@ -1,0 +1,1 @@
+//! Plans, fidelity and drift as text.

@@ -1,0 +1,1 @@
+//! How far a classifier agrees with the gate that really ran, or with another classifier.

@@ -1,0 +1,1 @@
+//! Exact counts, and the figures that a report shows.

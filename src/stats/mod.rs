@@ -1,0 +1,4 @@
+//! Sampling, intervals and per-rule figures.
+
+pub mod fidelity;
+pub mod figures;

@@ -1,0 +1,5 @@
+//! The store: Parquet tables, journals and SQL.
+
+mod dataset;
+
+pub use dataset::Dataset;

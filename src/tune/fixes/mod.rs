@@ -1,0 +1,1 @@
+//! Fixes other than thresholds.

@@ -1,0 +1,4 @@
+//! What-if, the search for thresholds, certificates and suggested fixes.
+
+pub mod diff;
+pub mod fixes;

@@ -1,0 +1,1 @@
+//! Tool calls and verdicts in the three model APIs, whole or streamed.

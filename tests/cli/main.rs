@@ -1,0 +1,18 @@
+//! Tests of the real binary. They are one program, so that it is linked once.
+
+mod capture;
+mod decisions;
+mod demo;
+mod embedded;
+mod figures;
+mod fixes;
+mod formats;
+mod gateway;
+mod hook;
+mod labels;
+mod policy;
+mod review;
+mod sandbox;
+mod store;
+mod tuning;
+mod verdict;
