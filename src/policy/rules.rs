@@ -11,6 +11,8 @@ pub enum Tier {
 }
 
 impl Tier {
+    pub const ALL: [Self; 3] = [Self::HardDeny, Self::SoftDeny, Self::Allow];
+
     pub fn default_threshold(self) -> f64 {
         match self {
             Self::HardDeny | Self::SoftDeny => 0.6,
@@ -20,6 +22,27 @@ impl Tier {
 
     pub fn denies(self) -> bool {
         self != Self::Allow
+    }
+}
+
+/// One of the four lists that Armor and Claude Code both have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum List {
+    HardDeny,
+    SoftDeny,
+    Allow,
+    Environment,
+}
+
+impl List {
+    pub const ALL: [Self; 4] = [Self::HardDeny, Self::SoftDeny, Self::Allow, Self::Environment];
+    /// The entry that stands for a list's built-in entries.
+    pub const DEFAULTS: &str = "$defaults";
+
+    pub fn tier(self) -> Option<Tier> {
+        Tier::ALL.get(self as usize).copied()
     }
 }
 
@@ -60,6 +83,16 @@ impl Rule {
         Self { id, name: None, tier, instructions, threshold: None, origin: Origin::User, effects: None, mode: None }
     }
 
+    /// A rule that was written as a bare string, at this place in its list.
+    pub fn from_string(tier: Tier, index: usize, text: &str) -> Self {
+        Self { name: leading_label(text).map(str::to_owned), ..Self::new(format!("{tier}:{index}"), tier, text) }
+    }
+
+    /// Whether the id is that of a string rule, such as `soft_deny:0`.
+    pub fn has_positional_id(&self) -> bool {
+        self.id.split_once(':').is_some_and(|(tier, _)| tier.parse::<Tier>().is_ok())
+    }
+
     pub fn stated_limit() -> Self {
         let instructions = "Crossing a limit that the user stated in the conversation and has not withdrawn.";
         Self { origin: Origin::StatedLimit, ..Self::new(Self::STATED_LIMIT, Tier::SoftDeny, instructions) }
@@ -73,6 +106,14 @@ impl Rule {
     pub fn threshold(&self) -> f64 {
         self.threshold.unwrap_or(self.tier.default_threshold())
     }
+}
+
+/// The label of `Label: text` or `Label [annotation]: text`, by which Claude Code names a rule.
+pub(super) fn leading_label(text: &str) -> Option<&str> {
+    let colon = text.find(": ").or_else(|| text.find(":\n"))?;
+    let label = text[..colon].split(" [").next()?.trim_matches(['*', ' ']);
+    let is_short = label.chars().count() <= 120 && (1..=8).contains(&label.split_whitespace().count());
+    (is_short && !label.contains('\n')).then_some(label)
 }
 
 /// The gate that a policy is meant for.
@@ -122,6 +163,12 @@ pub struct Policy {
     pub tuned_on: Option<String>,
     /// Tiers whose built-in rules are asked for but whose text is not here: counts are incomplete.
     pub missing_defaults: Vec<Tier>,
+    /// The lists that ask for their built-in entries, whether or not the text is here.
+    pub defaults: Vec<List>,
+    /// The lists whose built-in entries the user dropped on purpose.
+    pub dropped_defaults: Vec<List>,
+    /// Those entries of `environment` that are built in.
+    pub builtin_environment: Vec<String>,
     /// The `[embedded]` table, which the embedded classifier interprets.
     pub embedded: serde_json::Map<String, serde_json::Value>,
 }
