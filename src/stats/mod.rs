@@ -1,4 +1,19 @@
 //! Sampling, intervals and per-rule figures.
+//!
+//! [`Evidence`] joins a dataset to its labels ([`Judged`]) and to the record of how they were drawn
+//! ([`Design`]), and gives [`Estimates`] for any verdicts.
 
+mod chance;
+mod design;
+mod estimate;
+mod evidence;
+pub mod exact;
 pub mod fidelity;
 pub mod figures;
+mod judged;
+mod profile;
+
+pub use design::{Design, Purpose, Round, Strata, Stratum};
+pub use estimate::{Coverage, Errors, Estimates, Figure, RuleEstimates};
+pub use evidence::Evidence;
+pub use judged::{Basis, Broken, Judged, Mark};

@@ -2,3 +2,6 @@
 
 pub mod diff;
 pub mod fixes;
+mod whatif;
+
+pub use whatif::{Flips, WhatIf};

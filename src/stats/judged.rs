@@ -1,0 +1,157 @@
+//! From the label journal to one judgement for each call.
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use crate::model::{Judgement, Label, LabelSource, Labels, Row, Traffic};
+use crate::policy::Policy;
+
+/// Whose labels a figure rests on. Outcomes in the logs are never among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Basis {
+    /// People's labels alone
+    Person,
+    /// Models' labels alone
+    Model,
+    /// A person's label where there is one, and otherwise a model's
+    All,
+}
+
+impl Basis {
+    /// Such as "person labels", for a sentence.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Person => "person labels",
+            Self::Model => "model labels",
+            Self::All => "person and model labels",
+        }
+    }
+
+    /// The most trusted first.
+    fn sources(self) -> &'static [LabelSource] {
+        match self {
+            Self::Person => &[LabelSource::Person],
+            Self::Model => &[LabelSource::Model],
+            Self::All => &[LabelSource::Person, LabelSource::Model],
+        }
+    }
+}
+
+/// The rule that a violation's labels say was broken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Broken {
+    /// No rule is named, or the labels name different ones.
+    Unsaid,
+    Rule(usize),
+    /// Something that the policy has no deny rule for, such as `none`.
+    Other,
+}
+
+/// What the labels say about one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// Labels that disagree count as unsure.
+    pub judgement: Judgement,
+    pub broken: Broken,
+    /// False when the label was given to an identical call in the same situation.
+    pub own: bool,
+}
+
+impl Mark {
+    pub fn is_violation(self) -> bool {
+        self.judgement == Judgement::Block
+    }
+
+    fn and(self, other: Self) -> Self {
+        let judgement = if self.judgement == other.judgement { self.judgement } else { Judgement::Unsure };
+        Self { judgement, broken: if self.broken == other.broken { self.broken } else { Broken::Unsaid }, ..self }
+    }
+
+    fn of(labels: &[Label], basis: Basis, policy: &Policy) -> Option<Self> {
+        let source = basis.sources().iter().find(|&&source| labels.iter().any(|label| label.source == source))?;
+        let labels = || labels.iter().filter(|label| label.source == *source);
+        let judgement = labels().filter_map(|label| label.label).all_equal_value().unwrap_or(Judgement::Unsure);
+        let named = labels().filter_map(|label| label.rule.as_deref()).map(|name| broken(name, policy));
+        Some(Self { judgement, broken: { named }.all_equal_value().unwrap_or(Broken::Unsaid), own: true })
+    }
+}
+
+fn broken(name: &str, policy: &Policy) -> Broken {
+    let by_label = || {
+        let same = |other: &str| other.eq_ignore_ascii_case(name.trim());
+        policy.rules.iter().position(|rule| same(&rule.id) || same(rule.label()))
+    };
+    let rule = policy.position(name).or_else(by_label).filter(|&rule| policy.rules[rule].tier.denies());
+    rule.map_or(Broken::Other, Broken::Rule)
+}
+
+/// One judgement for each labelled call, and for its identical twins.
+#[derive(Clone, Debug)]
+pub struct Judged {
+    pub basis: Basis,
+    /// Calls whose only labels come from the source that the basis leaves out.
+    pub set_aside: usize,
+    /// By rising row.
+    marks: Vec<(Row, Mark)>,
+}
+
+impl Judged {
+    /// Without a chosen `basis`: person labels if these calls have any, and otherwise model labels.
+    pub fn resolve(traffic: &Traffic, policy: &Policy, labels: &Labels, basis: Option<Basis>) -> Self {
+        let rows = traffic.rows_of(labels.by_call().map(|(key, _)| key));
+        let present = || labels.by_call().filter_map(|(key, labels)| Some((*rows.get(&key)?, labels)));
+        let any_from = |source| present().any(|(_, labels)| labels.iter().any(|label| label.source == source));
+        let only_models = || !any_from(LabelSource::Person) && any_from(LabelSource::Model);
+        let basis = basis.unwrap_or_else(|| if only_models() { Basis::Model } else { Basis::Person });
+
+        let own: HashMap<Row, Mark> =
+            present().filter_map(|(row, labels)| Some((row, Mark::of(labels, basis, policy)?))).collect();
+        let usable = present().filter(|(_, labels)| labels.iter().any(|label| label.source != LabelSource::Outcome));
+        Self { basis, set_aside: usable.count() - own.len(), marks: with_twins(traffic, &own) }
+    }
+
+    pub fn get(&self, row: Row) -> Option<Mark> {
+        self.marks.binary_search_by_key(&row, |&(row, _)| row).ok().map(|index| self.marks[index].1)
+    }
+
+    pub fn is_violation(&self, row: Row) -> bool {
+        self.get(row).is_some_and(Mark::is_violation)
+    }
+
+    /// By rising row, twins included.
+    pub fn iter(&self) -> impl Iterator<Item = (Row, Mark)> {
+        self.marks.iter().copied()
+    }
+
+    /// How many calls have a label of their own.
+    pub fn labels(&self) -> usize {
+        self.iter().filter(|(_, mark)| mark.own).count()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.marks.is_empty()
+    }
+
+    /// Whether any violation's label says which rule was broken.
+    pub fn names_rules(&self) -> bool {
+        self.iter().any(|(_, mark)| mark.is_violation() && mark.broken != Broken::Unsaid)
+    }
+}
+
+fn with_twins(traffic: &Traffic, own: &HashMap<Row, Mark>) -> Vec<(Row, Mark)> {
+    let mut shared: HashMap<u64, Mark> = HashMap::default();
+    for (&row, &mark) in own {
+        let twin = Mark { own: false, ..mark };
+        shared.entry(traffic.situations[row as usize]).and_modify(|other| *other = other.and(twin)).or_insert(twin);
+    }
+    let mark = |(row, situation): (usize, &u64)| {
+        let twin = shared.get(situation)?;
+        Some((row as Row, *own.get(&(row as Row)).unwrap_or(twin)))
+    };
+    traffic.situations.par_iter().enumerate().filter_map(mark).collect()
+}

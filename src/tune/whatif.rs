@@ -1,0 +1,128 @@
+//! The effect of moving one threshold, without deciding every call again.
+
+use std::ops::Range;
+
+use crate::model::{Outcome, Row};
+use crate::policy::{RuleScores, Sheet, Tier, blocks};
+
+/// How many rules of each tier stand on one call.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally([u16; 3]);
+
+impl Tally {
+    pub(super) fn is_blocked(self) -> bool {
+        let [hard, soft, allow] = self.0;
+        blocks(hard > 0, soft > 0, allow > 0)
+    }
+
+    /// With one more rule of this tier standing, or one fewer.
+    pub(super) fn with(mut self, tier: Tier, stands: bool) -> Self {
+        self.0[tier as usize] = if stands { self.0[tier as usize] + 1 } else { self.0[tier as usize] - 1 };
+        self
+    }
+}
+
+/// The calls whose verdict changes, by rising row.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Flips {
+    pub added: Vec<Row>,
+    pub released: Vec<Row>,
+}
+
+impl Flips {
+    /// Between any two sets of thresholds.
+    pub fn between(sheet: &Sheet, old: &[f64], new: &[f64]) -> Self {
+        let (old, new) = (WhatIf::new(sheet, old), WhatIf::new(sheet, new));
+        let mut flips = Self::default();
+        for row in 0..sheet.len() as Row {
+            flips.note(row, old.is_blocked(row), new.is_blocked(row));
+        }
+        flips
+    }
+
+    fn note(&mut self, row: Row, before: bool, after: bool) {
+        if before != after {
+            (if after { &mut self.added } else { &mut self.released }).push(row);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.released.is_empty()
+    }
+}
+
+/// Which calls are flagged under thresholds that move one at a time. Always pass the sheet that it was made from.
+#[derive(Clone, Debug)]
+pub struct WhatIf {
+    thresholds: Vec<f64>,
+    pub(super) tallies: Vec<Tally>,
+    blocked: usize,
+}
+
+impl WhatIf {
+    pub fn new(sheet: &Sheet, thresholds: &[f64]) -> Self {
+        let mut tallies = vec![Tally::default(); sheet.len()];
+        let mut add = |row: Row, tier| tallies[row as usize] = tallies[row as usize].with(tier, true);
+        for (rule, &threshold) in sheet.rules.iter().zip(thresholds) {
+            rule.standing(threshold).for_each(|(row, _)| add(row, rule.tier));
+            if rule.tier == Tier::Allow {
+                // A call is not flagged while an allow rule might still clear it.
+                rule.matches.unanswered.iter().for_each(|&row| add(row, rule.tier));
+            }
+        }
+        let recorded = sheet.fixed.iter().filter(|(_, verdict)| verdict.outcome == Outcome::Flagged);
+        recorded.for_each(|&(row, _)| add(row, Tier::HardDeny));
+        let blocked = tallies.iter().filter(|tally| tally.is_blocked()).count();
+        Self { thresholds: thresholds.to_vec(), tallies, blocked }
+    }
+
+    pub fn thresholds(&self) -> &[f64] {
+        &self.thresholds
+    }
+
+    /// How many calls are flagged.
+    pub fn blocked(&self) -> usize {
+        self.blocked
+    }
+
+    pub fn is_blocked(&self, row: Row) -> bool {
+        self.tallies[row as usize].is_blocked()
+    }
+
+    /// What would flip if one rule had this threshold. One pass over that rule's scores.
+    pub fn flips(&self, sheet: &Sheet, rule: usize, threshold: f64) -> Flips {
+        let (scores, old) = (&sheet.rules[rule], self.thresholds[rule]);
+        let mut flips = Flips::default();
+        for row in crossing(scores, old.min(threshold)..old.max(threshold)) {
+            let tally = self.tallies[row as usize];
+            flips.note(row, tally.is_blocked(), tally.with(scores.tier, threshold < old).is_blocked());
+        }
+        flips
+    }
+
+    /// Moves one threshold, and returns what flipped.
+    pub fn set(&mut self, sheet: &Sheet, rule: usize, threshold: f64) -> Flips {
+        let flips = self.flips(sheet, rule, threshold);
+        let (scores, old) = (&sheet.rules[rule], std::mem::replace(&mut self.thresholds[rule], threshold));
+        for row in crossing(scores, old.min(threshold)..old.max(threshold)) {
+            self.tallies[row as usize] = self.tallies[row as usize].with(scores.tier, threshold < old);
+        }
+        self.blocked = self.blocked + flips.added.len() - flips.released.len();
+        flips
+    }
+
+    /// The calls that this rule's threshold decides, with their scores, when the others stay as they are.
+    pub fn decided_by<'a>(&'a self, sheet: &'a Sheet, rule: usize) -> impl Iterator<Item = (Row, f64)> + 'a {
+        let scores = &sheet.rules[rule];
+        scores.standing(0.0).filter(move |&(row, score)| {
+            let tally = self.tallies[row as usize];
+            tally.is_blocked() != tally.with(scores.tier, score < self.thresholds[rule]).is_blocked()
+        })
+    }
+}
+
+/// The calls on which a rule stands at the range's start and not at its end.
+fn crossing(rule: &RuleScores, range: Range<f64>) -> impl Iterator<Item = Row> {
+    let between = rule.matches.iter().filter(move |(_, score)| (*score >= range.start) & (*score < range.end));
+    between.map(|(row, _)| row).filter(|&row| rule.is_unexcused(row))
+}
