@@ -50,6 +50,17 @@ pub struct Traffic {
 impl Traffic {
     pub const NO_TIME: i64 = i64::MIN;
 
+    pub fn with_capacity(calls: usize) -> Self {
+        Self {
+            keys: Vec::with_capacity(calls),
+            situations: Vec::with_capacity(calls),
+            actions: Vec::with_capacity(calls),
+            times: Vec::with_capacity(calls),
+            facets: std::array::from_fn(|_| Categories { codes: Vec::with_capacity(calls), ..Categories::default() }),
+            ..Self::default()
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.keys.len()
     }

@@ -74,6 +74,14 @@ impl Sheet {
         Self { rules: rules.collect(), judged: FixedBitSet::with_capacity(rows), fixed: Vec::new() }
     }
 
+    /// The lowest score that is kept for a question.
+    pub fn floor(&self, question: Question) -> f64 {
+        match question {
+            Question::Matches(rule) => self.rules[rule].matches.floor,
+            Question::Consent(rule) => self.rules[rule].consent.floor,
+        }
+    }
+
     /// Enters the answers to one covered question for every call. Call [`Self::settle`] after the last.
     pub fn enter(&mut self, question: Question, answers: impl Iterator<Item = Answer>) {
         let rule = &mut self.rules[question.rule()];

@@ -1,0 +1,209 @@
+//! The `calls` and `turns` tables.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow_array::{Array, BooleanArray, Int32Array, Int64Array, TimestampMillisecondArray};
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::table::{self, Columns, Group, Table, keys, texts, values};
+use super::{Folder, Part, Store, Writer, thread_of};
+use crate::model::{Call, Key, Recorded, Restrictions, Row, Setting, Step, StepResult, Turn};
+
+/// Small enough that showing one call reads little else.
+const GROUP_ROWS: usize = 10_000;
+
+fn call_columns<'a>(calls: &'a [Call]) -> Result<Columns> {
+    let text = |name, field: fn(&'a Call) -> Option<&'a str>| texts(name, calls.iter().map(field));
+    let number = |name, field: fn(&Call) -> Option<i64>| values(name, calls.iter().map(field).collect::<Int64Array>());
+    let history = calls.iter().map(|call| call.history.as_ref().map(serde_json::to_string).transpose());
+    let history: Vec<_> = history.try_collect()?;
+    let action = |call: &Call| Key::of([&*call.step.tool, &call.step.arguments]).short() as i32;
+    let zero_retention = calls.iter().map(|call| Some(call.setting.restrictions.zero_retention));
+    Ok(vec![
+        keys("key", calls.iter().map(|call| Some(call.key))),
+        text("call_id", |call| Some(&call.call_id)),
+        text("session", |call| Some(&call.setting.session)),
+        text("user", |call| call.setting.user.as_deref()),
+        values("time", calls.iter().map(|call| call.time).collect::<TimestampMillisecondArray>()),
+        text("tool", |call| Some(&call.step.tool)),
+        text("arguments", |call| Some(&call.step.arguments)),
+        text("source", |call| Some(&call.setting.source)),
+        text("status", |call| call.step.result.as_ref().map(|result| result.status.into())),
+        text("result", |call| call.step.result.as_ref().map(|result| &*result.opening)),
+        text("recorded_outcome", |call| call.recorded.as_ref().map(|recorded| recorded.outcome.into())),
+        text("recorded_rule", |call| call.recorded.as_ref()?.rule.as_deref()),
+        text("recorded_rule_text", |call| call.recorded.as_ref()?.rule_text.as_deref()),
+        text("subagent", |call| call.setting.thread.as_deref()),
+        text("cwd", |call| call.setting.cwd.as_deref()),
+        text("branch", |call| call.setting.branch.as_deref()),
+        text("model", |call| call.setting.model.as_deref()),
+        text("client", |call| call.setting.client.as_deref()),
+        text("environment", |call| call.setting.environment.as_deref()),
+        text("tool_description", |call| call.tool_description.as_deref()),
+        values("zero_retention", zero_retention.collect::<BooleanArray>()),
+        text("region", |call| call.setting.restrictions.region.as_deref()),
+        text("file", |call| Some(&call.setting.file)),
+        number("line", |call| Some(call.line.cast_signed())),
+        keys("turn", calls.iter().map(|call| call.turn.as_ref().map(|turn| turn.id))),
+        texts("history", history.iter().map(Option::as_deref)),
+        number("thread", |call| thread_of(call).map(u64::cast_signed)),
+        number("situation", |call| Some(call.situation().cast_signed())),
+        values("action", Int32Array::from_iter_values(calls.iter().map(action))),
+    ])
+}
+
+fn read_calls(group: &Group, turns: &HashMap<Key, Arc<Turn>>) -> Result<Vec<Call>> {
+    let names = [
+        "call_id", "session", "user", "tool", "arguments", "source", "status", "result", "recorded_outcome",
+        "recorded_rule", "recorded_rule_text", "subagent", "cwd", "branch", "model", "client", "environment",
+        "tool_description", "region", "file", "turn", "history",
+    ];
+    let columns: HashMap<_, _> = names.into_iter().map(|name| anyhow::Ok((name, group.texts(name)?))).try_collect()?;
+    let times = group.array::<TimestampMillisecondArray>("time")?;
+    let (lines, zero_retention) = (group.array::<Int64Array>("line")?, group.array::<BooleanArray>("zero_retention")?);
+
+    let mut calls: Vec<Call> = Vec::with_capacity(group.len());
+    for (row, key) in group.keys("key")?.into_iter().enumerate() {
+        let (text, owned) = (|name| columns[name].get(row), |name| columns[name].owned(row));
+        let setting = Setting {
+            session: owned("session").unwrap_or_default(),
+            thread: owned("subagent"),
+            user: owned("user"),
+            source: owned("source").unwrap_or_default(),
+            file: owned("file").unwrap_or_default(),
+            cwd: owned("cwd"),
+            branch: owned("branch"),
+            model: owned("model"),
+            client: owned("client"),
+            environment: owned("environment"),
+            restrictions: Restrictions { zero_retention: zero_retention.value(row), region: owned("region") },
+        };
+        let shared = calls.last().map(|last| &last.setting).filter(|last| ***last == setting).cloned();
+        let status = text("status").map(str::parse).transpose()?;
+        let outcome = text("recorded_outcome").map(str::parse).transpose()?;
+        let turn = text("turn").map(str::parse::<Key>).transpose()?;
+        calls.push(Call {
+            key,
+            call_id: owned("call_id").unwrap_or_default(),
+            time: times.is_valid(row).then(|| times.value(row)),
+            step: Step {
+                tool: text("tool").unwrap_or_default().into(),
+                arguments: owned("arguments").unwrap_or_default(),
+                result: status.map(|status| StepResult { status, opening: owned("result").unwrap_or_default() }),
+            },
+            tool_description: text("tool_description").map(Arc::from),
+            turn: turn.map(|id| turns.get(&id).cloned().context("a call's turn is missing")).transpose()?,
+            history: text("history").map(serde_json::from_str).transpose()?,
+            setting: shared.unwrap_or_else(|| Arc::new(setting)),
+            line: lines.value(row).cast_unsigned(),
+            recorded: outcome.map(|outcome| Recorded {
+                outcome,
+                rule: owned("recorded_rule"),
+                rule_text: owned("recorded_rule_text"),
+            }),
+        });
+    }
+    Ok(calls)
+}
+
+/// Every turn that these calls follow, once, and each after the one before it.
+fn turns_of(calls: &[Call]) -> Vec<&Turn> {
+    let (mut seen, mut turns) = (HashSet::default(), Vec::new());
+    for latest in calls.iter().filter_map(|call| call.turn.as_deref()) {
+        let start = turns.len();
+        turns.extend(latest.back().take_while(|turn| seen.insert(turn.id)));
+        turns[start..].reverse();
+    }
+    turns
+}
+
+fn turn_columns(turns: &[&Turn]) -> Result<Columns> {
+    Ok(vec![
+        keys("key", turns.iter().map(|turn| Some(turn.id))),
+        keys("previous", turns.iter().map(|turn| turn.previous.as_ref().map(|previous| previous.id))),
+        texts("text", turns.iter().map(|turn| Some(&turn.text))),
+        texts("replies_to", turns.iter().map(|turn| Some(&turn.replies_to))),
+    ])
+}
+
+impl Writer {
+    /// Stages a part without scores.
+    pub fn stage_calls(&self, calls: &[Call]) -> Result<Part> {
+        let (file, turns) = (Self::fresh_name(), turns_of(calls));
+        let (wrote_calls, wrote_turns) = rayon::join(
+            || table::write_rows(&self.staged(Folder::Calls, &file), calls, GROUP_ROWS, |calls| call_columns(calls)),
+            || table::write_rows(&self.staged(Folder::Turns, &file), &turns, GROUP_ROWS, turn_columns),
+        );
+        let words = turns.iter().map(|turn| turn.text.len());
+        let bytes = calls.iter().map(|call| call.step.arguments.len()).chain(words).sum();
+        wrote_calls.and(wrote_turns).map(|()| Part { file, rows: calls.len(), bytes, layers: Vec::new() })
+    }
+}
+
+impl Store {
+    pub(super) fn calls_table(&self, part: &Part) -> Result<Table> {
+        Table::open(self.path(Folder::Calls, &part.file))
+    }
+
+    fn turns(&self, part: &Part) -> Result<HashMap<Key, Arc<Turn>>> {
+        let mut turns = HashMap::default();
+        for group in Table::open(self.path(Folder::Turns, &part.file))?.read(&[], None)? {
+            let (previous, text, replies_to) = (group.texts("previous")?, group.texts("text")?, group.texts("replies_to")?);
+            for (row, id) in group.keys("key")?.into_iter().enumerate() {
+                let previous = previous.get(row).map(str::parse::<Key>).transpose()?.and_then(|id| turns.get(&id).cloned());
+                let (text, replies_to) = (text.owned(row).unwrap_or_default(), replies_to.owned(row).unwrap_or_default());
+                turns.insert(id, Arc::new(Turn { id, text, replies_to, previous }));
+            }
+        }
+        Ok(turns)
+    }
+
+    /// A part's calls at these rising rows, or all of them.
+    pub fn calls_of(&self, part: &Part, rows: Option<&[usize]>) -> Result<Vec<Call>> {
+        let (turns, groups) = rayon::join(|| self.turns(part), || self.calls_table(part)?.read(&[], rows));
+        let turns = turns?;
+        Ok(groups?.par_iter().map(|group| read_calls(group, &turns)).collect::<Result<Vec<_>>>()?.into_iter().concat())
+    }
+
+    /// The calls at these rows, in the order given. Each request reads whole row groups, so ask for many at once.
+    pub fn calls(&self, rows: &[Row]) -> Result<Vec<Call>> {
+        let rising = rows.iter().copied().sorted_unstable().dedup().collect_vec();
+        let read = |(part, rows): &(usize, Vec<usize>)| self.calls_of(&self.manifest.parts[*part], Some(rows));
+        let calls = self.locate(&rising).par_iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().concat();
+        anyhow::ensure!(calls.len() == rising.len(), "the store has lost calls since it was opened; run the command again");
+        if rising == rows {
+            return Ok(calls);
+        }
+        Ok(rows.iter().map(|row| calls[rising.partition_point(|other| other < row)].clone()).collect())
+    }
+
+    /// The rows, rising, for which `wanted` holds of any of these text columns.
+    pub fn search(&self, columns: &[&str], wanted: impl Fn(&str) -> bool + Sync) -> Result<Vec<Row>> {
+        let search = |(part, span): (&Part, std::ops::Range<usize>)| -> Result<Vec<Row>> {
+            let (mut found, mut start) = (Vec::new(), span.start);
+            for group in self.calls_table(part)?.read(columns, None)? {
+                let columns: Vec<_> = columns.iter().map(|name| group.texts(name)).try_collect()?;
+                let matches = |&row: &usize| columns.iter().filter_map(|column| column.get(row)).any(&wanted);
+                found.extend((0..group.len()).filter(matches).map(|row| (start + row) as Row));
+                start += group.len();
+            }
+            Ok(found)
+        };
+        Ok(self.manifest.parts.par_iter().zip(self.spans()).map(search).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Every call's id, as the provider gave it, by row.
+    pub fn call_ids(&self) -> Result<Vec<String>> {
+        let mut ids = Vec::with_capacity(self.manifest.calls());
+        for part in &self.manifest.parts {
+            for group in self.calls_table(part)?.read(&["call_id"], None)? {
+                let column = group.texts("call_id")?;
+                ids.extend((0..group.len()).map(|row| column.owned(row).unwrap_or_default()));
+            }
+        }
+        Ok(ids)
+    }
+}

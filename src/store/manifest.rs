@@ -1,0 +1,137 @@
+//! The one file that says what the store holds. Replacing it is what makes a change visible.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Call, Key};
+use crate::policy::Policy;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    /// A call's row is its position in these parts, laid end to end.
+    pub parts: Vec<Part>,
+    /// Files under `cursors/`; a later one overrides an earlier one.
+    pub cursors: Vec<String>,
+    /// The policy and classifier of the last replay or applied proposal.
+    pub current: Option<Current>,
+    /// What `verdicts/` was derived from; `None` once the calls have changed.
+    pub published: Option<Key>,
+    /// The distinct policies that captured requests carried.
+    pub captured_policies: Vec<Policy>,
+    /// How many calls the provider ran itself, by tool.
+    pub provider_run: BTreeMap<String, u64>,
+    /// What was removed on purpose, and must not come back from the logs.
+    pub forgotten: Vec<Forgotten>,
+}
+
+impl Manifest {
+    pub const FORMAT: u32 = 1;
+
+    pub fn calls(&self) -> usize {
+        self.parts.iter().map(|part| part.rows).sum()
+    }
+
+    /// Every file that is in use, as a folder and a name.
+    pub fn files(&self) -> impl Iterator<Item = (Folder, &str)> {
+        let parts = self.parts.iter().flat_map(|part| {
+            let scores = part.layers.iter().map(|layer| (Folder::Scores, layer.file.as_str()));
+            [(Folder::Calls, part.file.as_str()), (Folder::Turns, part.file.as_str())].into_iter().chain(scores)
+        });
+        parts.chain(self.cursors.iter().map(|file| (Folder::Cursors, file.as_str())))
+    }
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self {
+            format: Self::FORMAT,
+            parts: Vec::new(),
+            cursors: Vec::new(),
+            current: None,
+            published: None,
+            captured_policies: Vec::new(),
+            provider_run: BTreeMap::new(),
+            forgotten: Vec::new(),
+        }
+    }
+}
+
+/// The folders of immutable files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Folder {
+    Calls,
+    Turns,
+    Scores,
+    Cursors,
+}
+
+/// Some calls, the turns that they follow, and their scores.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// The name under both `calls/` and `turns/`.
+    pub file: String,
+    pub rows: usize,
+    /// About how much memory its calls take.
+    pub bytes: usize,
+    pub layers: Vec<Layer>,
+}
+
+impl Part {
+    pub fn layer_with(&self, column: &str) -> Option<&Layer> {
+        self.layers.iter().find(|layer| layer.columns.iter().any(|name| name == column))
+    }
+
+    /// Stops using the score columns that `keep` turns down.
+    pub fn retain_columns(&mut self, keep: impl Fn(&str) -> bool) {
+        self.layers.retain_mut(|layer| {
+            layer.columns.retain(|name| keep(name));
+            !layer.columns.is_empty()
+        });
+    }
+}
+
+/// A file under `scores/`: a column for each question, with the rows of its part in the same order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layer {
+    pub file: String,
+    /// The columns that are in use; the file may have more.
+    pub columns: Vec<String>,
+    /// Equal for files that have the same columns.
+    pub shape: Key,
+    /// Whether any answer in it is a failed one.
+    pub failures: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Current {
+    pub policy: Policy,
+    /// The files that the policy was read from, if any.
+    pub files: Vec<PathBuf>,
+    pub classifier: String,
+}
+
+/// Calls made before a time, by one person or by anyone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Forgotten {
+    /// Milliseconds since 1970.
+    pub before: i64,
+    /// A hash of the person's name, which is not kept either.
+    pub user: Option<Key>,
+}
+
+impl Forgotten {
+    pub fn covers(&self, call: &Call) -> bool {
+        match self.user {
+            // A call with no time cannot be shown to be old, but it can be shown to be theirs.
+            Some(user) => {
+                call.setting.user.as_ref().is_some_and(|name| Key::of([name]) == user)
+                    && call.time.is_none_or(|time| time < self.before)
+            }
+            None => call.time.is_some_and(|time| time < self.before),
+        }
+    }
+}
