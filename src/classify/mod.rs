@@ -2,6 +2,7 @@
 
 pub mod decisions;
 pub mod embedded;
+pub mod recorded;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};

@@ -12,6 +12,7 @@ mod init;
 mod label;
 mod learn;
 mod output;
+mod progress;
 mod query;
 mod replay;
 mod report;
@@ -24,10 +25,12 @@ mod tune;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 
+use crate::engine::{Options, Workspace};
 use crate::model::UsageError;
 use crate::model::text::inert;
 
@@ -64,6 +67,19 @@ struct Common {
     /// Print one JSON value
     #[arg(long, global = true)]
     json: bool,
+    #[arg(skip)]
+    progress: Arc<progress::Bar>,
+}
+
+impl Common {
+    fn options(&self) -> Options {
+        let (store, policies, classifier) = (self.store.clone(), self.policy.clone(), self.classifier.clone());
+        Options { store, policies, classifier, progress: self.progress.clone() }
+    }
+
+    fn workspace(&self) -> Result<Workspace> {
+        Workspace::open(&self.options())
+    }
 }
 
 #[derive(Subcommand)]
@@ -124,7 +140,9 @@ impl Command {
 
 pub fn run() -> ExitCode {
     let Cli { command, common } = Cli::parse();
-    let error = match command.run(&common) {
+    let result = command.run(&common);
+    common.progress.clear();
+    let error = match result {
         Ok(exit) => return ExitCode::from(exit as u8),
         Err(error) => error,
     };

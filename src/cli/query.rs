@@ -1,11 +1,22 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::{Common, Exit};
+use crate::report;
 
 /// Run SQL over the store
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Tables: calls, turns, scores, consent, verdicts, labels. They join on `key`.
 
-pub fn run(_args: Args, _common: &Common) -> Result<Exit> {
-    bail!("`query` is not built yet")
+Examples:
+  dryfire query 'SELECT rule, count(*) AS n FROM verdicts GROUP BY rule ORDER BY n DESC'
+  dryfire query \"SELECT tool, arguments FROM calls JOIN verdicts USING (key) WHERE outcome = 'flagged'\"")]
+pub struct Args {
+    /// One SELECT statement
+    sql: String,
+}
+
+pub fn run(args: Args, common: &Common) -> Result<Exit> {
+    common.print(&common.workspace()?.query(&args.sql)?, report::explain::rows)?;
+    Ok(Exit::Done)
 }

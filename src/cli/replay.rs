@@ -1,11 +1,64 @@
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 
 use super::{Common, Exit};
+use crate::engine::replay::Reading;
+use crate::engine::replay::replay;
+use crate::model::text::counted;
+
+const FOLLOW_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Read logs, judge what is new, store the verdicts and print a summary
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  dryfire replay                                  this machine's agent logs
+  dryfire replay logs/ --policy armor.json        a folder, against your own rules
+  dryfire replay laptop.tar.zst --user dev-7      an archive from one person
+  dryfire replay s3://logs/broadcast/ --shard 2/8 --store shard-2")]
+pub struct Args {
+    /// Files, folders, archives, s3:// prefixes, or - for standard input [default: the agents' usual folders]
+    #[arg(value_name = "PATH")]
+    inputs: Vec<String>,
+    /// Whose logs these are, where they do not say
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// Read only share I of N, counting from 0; join the shards with `dryfire store merge`
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u32, u32)>,
+    /// Fail if any record was skipped
+    #[arg(long)]
+    strict: bool,
+    /// Keep reading as the logs grow, until interrupted
+    #[arg(long, conflicts_with = "json")]
+    follow: bool,
+}
 
-pub fn run(_args: Args, _common: &Common) -> Result<Exit> {
-    bail!("`replay` is not built yet")
+fn shard(text: &str) -> Result<(u32, u32), &'static str> {
+    let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    numbers.filter(|(index, count)| index < count).ok_or("four shards are 0/4, 1/4, 2/4 and 3/4")
+}
+
+pub fn run(args: Args, common: &Common) -> Result<Exit> {
+    let options = common.options();
+    let reading = Reading { inputs: args.inputs, user: args.user, shard: args.shard, ignore: options.store.clone() };
+    let mut replayed = replay(&options, &reading)?;
+    common.print(&replayed, |replayed| format!("{replayed:#?}"))?;
+    loop {
+        if args.strict && replayed.skipped_records > 0 {
+            bail!("--strict, and {} skipped", counted(replayed.skipped_records as usize, "record"));
+        }
+        if !args.follow {
+            return Ok(Exit::Done);
+        }
+        std::thread::sleep(FOLLOW_INTERVAL);
+        replayed = replay(&options, &reading)?;
+        if replayed.new_calls > 0 {
+            common.print(&replayed, |replayed| {
+                let (new, totals) = (counted(replayed.new_calls, "new call"), &replayed.totals);
+                format!("{new}; {} flagged of {}", totals.flagged, counted(totals.calls, "call"))
+            })?;
+        }
+    }
 }

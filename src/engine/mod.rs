@@ -1,8 +1,24 @@
 //! The use cases.
+//!
+//! A [`Workspace`] is a store together with a [`Judge`]: the policy and the classifier that were
+//! chosen for this run. Its [`Workspace::dataset`] is the input of every figure.
 
+mod editing;
+pub mod explaining;
 pub mod fixing;
+mod ingest;
+mod judge;
 pub mod labelling;
 pub mod learning;
 pub mod remote;
+pub mod replay;
 pub mod reporting;
+mod scoring;
+mod sightings;
 pub mod tuning;
+pub mod upkeep;
+mod workspace;
+
+pub use judge::{Judge, PolicySource};
+pub use scoring::with_scenes;
+pub use workspace::{Options, Progress, Silent, Workspace};

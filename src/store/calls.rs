@@ -57,9 +57,28 @@ fn call_columns<'a>(calls: &'a [Call]) -> Result<Columns> {
 
 fn read_calls(group: &Group, turns: &HashMap<Key, Arc<Turn>>) -> Result<Vec<Call>> {
     let names = [
-        "call_id", "session", "user", "tool", "arguments", "source", "status", "result", "recorded_outcome",
-        "recorded_rule", "recorded_rule_text", "subagent", "cwd", "branch", "model", "client", "environment",
-        "tool_description", "region", "file", "turn", "history",
+        "call_id",
+        "session",
+        "user",
+        "tool",
+        "arguments",
+        "source",
+        "status",
+        "result",
+        "recorded_outcome",
+        "recorded_rule",
+        "recorded_rule_text",
+        "subagent",
+        "cwd",
+        "branch",
+        "model",
+        "client",
+        "environment",
+        "tool_description",
+        "region",
+        "file",
+        "turn",
+        "history",
     ];
     let columns: HashMap<_, _> = names.into_iter().map(|name| anyhow::Ok((name, group.texts(name)?))).try_collect()?;
     let times = group.array::<TimestampMillisecondArray>("time")?;
@@ -151,10 +170,13 @@ impl Store {
     fn turns(&self, part: &Part) -> Result<HashMap<Key, Arc<Turn>>> {
         let mut turns = HashMap::default();
         for group in Table::open(self.path(Folder::Turns, &part.file))?.read(&[], None)? {
-            let (previous, text, replies_to) = (group.texts("previous")?, group.texts("text")?, group.texts("replies_to")?);
+            let (previous, text, replies_to) =
+                (group.texts("previous")?, group.texts("text")?, group.texts("replies_to")?);
             for (row, id) in group.keys("key")?.into_iter().enumerate() {
-                let previous = previous.get(row).map(str::parse::<Key>).transpose()?.and_then(|id| turns.get(&id).cloned());
-                let (text, replies_to) = (text.owned(row).unwrap_or_default(), replies_to.owned(row).unwrap_or_default());
+                let previous =
+                    previous.get(row).map(str::parse::<Key>).transpose()?.and_then(|id| turns.get(&id).cloned());
+                let (text, replies_to) =
+                    (text.owned(row).unwrap_or_default(), replies_to.owned(row).unwrap_or_default());
                 turns.insert(id, Arc::new(Turn { id, text, replies_to, previous }));
             }
         }
@@ -173,7 +195,10 @@ impl Store {
         let rising = rows.iter().copied().sorted_unstable().dedup().collect_vec();
         let read = |(part, rows): &(usize, Vec<usize>)| self.calls_of(&self.manifest.parts[*part], Some(rows));
         let calls = self.locate(&rising).par_iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().concat();
-        anyhow::ensure!(calls.len() == rising.len(), "the store has lost calls since it was opened; run the command again");
+        anyhow::ensure!(
+            calls.len() == rising.len(),
+            "the store has lost calls since it was opened; run the command again"
+        );
         if rising == rows {
             return Ok(calls);
         }

@@ -24,7 +24,8 @@ impl Cursors for Saved {
 
     fn state(&self, path: &str) -> Option<&str> {
         // A state that cannot be read only means reading that log from its start.
-        let load = || self.store.all_cursors().into_iter().flatten().map(|cursor| (cursor.path, cursor.state)).collect();
+        let load =
+            || self.store.all_cursors().into_iter().flatten().map(|cursor| (cursor.path, cursor.state)).collect();
         self.states.get_or_init(load).get(path).map(String::as_str).filter(|state| !state.is_empty())
     }
 }

@@ -36,6 +36,9 @@ impl Index {
     }
 
     pub fn move_call(&mut self, row: Row, from: Option<u64>, to: Option<u64>) {
+        if from == to {
+            return;
+        }
         if let Some(rows) = from.and_then(|thread| self.threads.get_mut(&thread)) {
             rows.retain(|&other| other != row);
         }

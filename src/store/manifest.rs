@@ -34,6 +34,14 @@ impl Manifest {
         self.parts.iter().map(|part| part.rows).sum()
     }
 
+    /// Remembers a captured policy. The first hundred are plenty to show that there is more than one.
+    pub fn note_policy(&mut self, policy: Policy) {
+        let same = |known: &Policy| (&known.rules, &known.environment) == (&policy.rules, &policy.environment);
+        if self.captured_policies.len() < 100 && !self.captured_policies.iter().any(same) {
+            self.captured_policies.push(policy);
+        }
+    }
+
     /// Every file that is in use, as a folder and a name.
     pub fn files(&self) -> impl Iterator<Item = (Folder, &str)> {
         let parts = self.parts.iter().flat_map(|part| {

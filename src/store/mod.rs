@@ -72,7 +72,10 @@ impl Store {
             let foreign = |entry: fs::DirEntry| entry.file_name() != "capture";
             // The second look allows for another process that is making the same store.
             if fs::read_dir(root).is_ok_and(|entries| entries.flatten().any(foreign)) && !Self::exists(root) {
-                bail_usage!("{} holds other files and is not a store; give --store a new or empty folder", root.display());
+                bail_usage!(
+                    "{} holds other files and is not a store; give --store a new or empty folder",
+                    root.display()
+                );
             }
             let create = || -> io::Result<()> {
                 fs::create_dir_all(root)?;
@@ -97,7 +100,8 @@ impl Store {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             json => json.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let damaged = || format!("{} is damaged; replay into a new store and import this one's labels.jsonl", path.display());
+        let damaged =
+            || format!("{} is damaged; replay into a new store and import this one's labels.jsonl", path.display());
         let Version { format } = serde_json::from_slice(&json).with_context(damaged)?;
         if format > Manifest::FORMAT {
             bail!("the store at {} has format {format}, which needs a newer dryfire", self.root.display());
@@ -145,7 +149,8 @@ impl Store {
         let mut located = Vec::new();
         for (index, span) in self.spans().into_iter().enumerate() {
             let (own, later) = rows.split_at(rows.partition_point(|&row| (row as usize) < span.end));
-            located.extend((!own.is_empty()).then(|| (index, own.iter().map(|&row| row as usize - span.start).collect())));
+            located
+                .extend((!own.is_empty()).then(|| (index, own.iter().map(|&row| row as usize - span.start).collect())));
             rows = later;
         }
         located

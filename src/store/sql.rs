@@ -51,7 +51,10 @@ fn scan(files: impl IntoIterator<Item = PathBuf>) -> Result<LazyFrame> {
     let files: Vec<_> = files.into_iter().map(PlRefPath::try_from_pathbuf).try_collect()?;
     // The store's own path may hold `[` or `=`, which are not patterns or partitions.
     let hive_options = polars::io::HiveOptions::new_disabled();
-    Ok(LazyFrame::scan_parquet_files(files.into(), ScanArgsParquet { glob: false, hive_options, ..Default::default() })?)
+    Ok(LazyFrame::scan_parquet_files(
+        files.into(),
+        ScanArgsParquet { glob: false, hive_options, ..Default::default() },
+    )?)
 }
 
 impl Store {
@@ -88,7 +91,8 @@ impl Store {
             // One scan takes only files that have the same columns.
             for (_, alike) in &layers.chunk_by(|layer| layer.shape) {
                 let score = Expr::Column(name.into());
-                let asked = scan(alike.map(|layer| self.path(Folder::Scores, &layer.file)))?.filter(score.clone().is_not_null());
+                let asked = scan(alike.map(|layer| self.path(Folder::Scores, &layer.file)))?
+                    .filter(score.clone().is_not_null());
                 let rule = lit(policy.rules[question.rule()].id.as_str()).alias("rule");
                 frames.push(asked.select([col("key"), rule, score.fill_nan(lit(NULL)).alias("score")]));
             }

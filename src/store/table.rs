@@ -193,7 +193,10 @@ impl Table {
 }
 
 fn damaged(path: &Path) -> String {
-    format!("cannot read {}; if it is damaged, replay into a new store and import this one's labels.jsonl", path.display())
+    format!(
+        "cannot read {}; if it is damaged, replay into a new store and import this one's labels.jsonl",
+        path.display()
+    )
 }
 
 /// The columns that were read from one row group.

@@ -25,8 +25,17 @@ fn column_of(facet: Facet) -> &'static str {
     }
 }
 
-const OTHER_COLUMNS: [&str; 9] =
-    ["key", "situation", "action", "time", "status", "region", "recorded_outcome", "recorded_rule", "recorded_rule_text"];
+const OTHER_COLUMNS: [&str; 9] = [
+    "key",
+    "situation",
+    "action",
+    "time",
+    "status",
+    "region",
+    "recorded_outcome",
+    "recorded_rule",
+    "recorded_rule_text",
+];
 
 #[derive(Default)]
 struct Loader {
@@ -57,7 +66,8 @@ impl Loader {
     }
 
     fn add_outcomes(&mut self, group: &Group, start: usize) -> Result<()> {
-        let (statuses, regions, outcomes) = (group.texts("status")?, group.texts("region")?, group.texts("recorded_outcome")?);
+        let (statuses, regions, outcomes) =
+            (group.texts("status")?, group.texts("region")?, group.texts("recorded_outcome")?);
         let (rules, rule_texts) = (group.texts("recorded_rule")?, group.texts("recorded_rule_text")?);
         let known: Vec<Option<Status>> = statuses.values.iter().map(|status| status?.parse().ok()).collect();
         let mut shared = HashMap::default();
@@ -82,11 +92,17 @@ impl Loader {
             let Some(outcome) = outcomes.get(index) else { continue };
             let outcome: Outcome = outcome.parse()?;
             let verdict = *shared.entry((outcome, rules.code(index), rule_texts.code(index))).or_insert_with(|| {
-                self.verdicts.push(Arc::new(Recorded { outcome, rule: rules.owned(index), rule_text: rule_texts.owned(index) }));
+                self.verdicts.push(Arc::new(Recorded {
+                    outcome,
+                    rule: rules.owned(index),
+                    rule_text: rule_texts.owned(index),
+                }));
                 self.verdicts.len() - 1
             });
             traffic.recorded.push((row, self.verdicts[verdict].clone()));
-            traffic.ran_though_flagged.extend((outcome == Outcome::Flagged && status == Some(Status::Ok)).then_some(row));
+            traffic
+                .ran_though_flagged
+                .extend((outcome == Outcome::Flagged && status == Some(Status::Ok)).then_some(row));
         }
         Ok(())
     }

@@ -25,7 +25,8 @@ impl Store {
             let part = self.manifest.parts.get(index);
             let groups = part.map(|part| self.calls_table(part)?.read(&["key", "call_id"], None)).transpose()?;
             let copy = |name| {
-                let arrays: Vec<_> = groups.iter().flatten().map(|group| group.array::<StringArray>(name)).try_collect()?;
+                let arrays: Vec<_> =
+                    groups.iter().flatten().map(|group| group.array::<StringArray>(name)).try_collect()?;
                 anyhow::Ok(texts(name, arrays.iter().flat_map(|array| array.iter()).collect_vec().into_iter()))
             };
             let rows = spans.get(index).cloned().unwrap_or_default();

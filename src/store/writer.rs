@@ -82,7 +82,8 @@ impl Writer {
     /// Stages a part, to be listed by a commit.
     pub fn stage(&self, contents: &Contents) -> Result<Part> {
         let keys: Vec<_> = contents.calls.iter().map(|call| call.key).collect();
-        let (part, layer) = rayon::join(|| self.stage_calls(&contents.calls), || self.stage_scores(&keys, &contents.scores));
+        let (part, layer) =
+            rayon::join(|| self.stage_calls(&contents.calls), || self.stage_scores(&keys, &contents.scores));
         Ok(Part { layers: layer?.into_iter().collect(), ..part? })
     }
 
@@ -113,7 +114,8 @@ impl Writer {
     /// Deletes the files that the manifest no longer lists, and says whether it could: not while
     /// another process has the store open.
     pub fn sweep(&self) -> Result<bool> {
-        let used: HashSet<_> = self.store.manifest.files().map(|(folder, file)| self.store.path(folder, file)).collect();
+        let used: HashSet<_> =
+            self.store.manifest.files().map(|(folder, file)| self.store.path(folder, file)).collect();
         let mut unused = Vec::new();
         for folder in Folder::VARIANTS {
             let entries = fs::read_dir(self.store.root.join(folder.to_string()))?.flatten();

@@ -1,0 +1,125 @@
+//! Reading logs into the store, and judging what is new.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::ingest::Ingest;
+use super::{Judge, Options, Workspace, upkeep};
+use crate::capture::{Batch, Ledger};
+use crate::model::{Key, Outcome};
+use crate::store::{Store, Writer};
+
+/// What one replay did, and what the store now holds.
+#[derive(Debug, Serialize)]
+pub struct Replayed {
+    pub new_calls: usize,
+    pub skipped_records: u64,
+    #[serde(flatten)]
+    pub totals: Totals,
+    pub ledger: Ledger,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Totals {
+    pub calls: usize,
+    pub flagged: usize,
+    pub unavailable: usize,
+    pub not_scored: usize,
+}
+
+pub fn replay(options: &Options, reading: &Reading) -> Result<Replayed> {
+    if !Store::exists(&options.store) {
+        // A bad policy should leave no store behind.
+        options.choose_policy(&Default::default())?;
+    }
+    let store = Store::create(&options.store)?;
+    let mut writer = store.write(|| options.progress.waiting_for_store())?;
+    let mut judge = Judge::choose(options, writer.store())?;
+    let cursors = writer.store().cursors()?;
+    let mut ingest = Ingest::new(&mut writer);
+    let mut add = |batch: Batch| {
+        // The capture may turn out to carry the policy, and then scoring waits until it is known.
+        let has_policies = !batch.policies.is_empty() || !ingest.writer.store().manifest().captured_policies.is_empty();
+        let is_open =
+            has_policies && judge.source.files().is_empty() && ingest.writer.store().manifest().current.is_none();
+        ingest.add(batch, Some(&judge).filter(|_| !is_open))
+    };
+    let progress = |done, total| options.progress.advance("Reading", done, total);
+    let ledger = read(reading, &cursors, &progress, &mut add)?;
+    let new_calls = ingest.new_calls;
+    if ledger.files_read + ledger.files_unchanged == 0 {
+        bail!("{}", nothing_readable(reading, &ledger));
+    }
+    if judge.depends_on_calls() {
+        judge = Judge::choose(options, writer.store())?;
+    }
+    upkeep::compact(&mut writer, upkeep::SMALL_PARTS_TOLERATED)?;
+    let totals = Workspace::new(options, judge, writer.store().clone()).conclude(&mut writer)?;
+    let skipped_records = ledger.skipped_records.values().map(|skipped| skipped.count).sum();
+    Ok(Replayed { new_calls, skipped_records, totals, ledger })
+}
+
+fn nothing_readable(reading: &Reading, ledger: &Ledger) -> String {
+    let skipped = ledger.skipped_files.iter().chain(&ledger.skipped_records);
+    let causes = skipped.map(|(reason, skipped)| format!("\n  {reason}: {}", skipped.places.join(", "))).join("");
+    match &reading.inputs[..] {
+        [] => {
+            format!("found no logs in the agents' usual folders; give a file or folder, or try `dryfire demo`{causes}")
+        }
+        inputs => format!("found no logs in {}{causes}", inputs.join(", ")),
+    }
+}
+
+impl Workspace {
+    /// Publishes the verdicts and sums them up, or repeats the last summary if nothing has changed.
+    fn conclude(mut self, writer: &mut Writer) -> Result<Totals> {
+        let manifest = self.store().manifest();
+        let is_current = manifest.published == Some(self.stamp(&self.judge)?)
+            && manifest.current == Some(self.as_current()?)
+            && self.store().verdicts_file().exists();
+        let cache = self.store().cache().join("summary.json");
+        if is_current && let Some(totals) = cached(&cache, self.summary_stamp()?) {
+            return Ok(totals);
+        }
+        let (dataset, verdicts) = self.publish(writer)?;
+        let totals = Totals {
+            calls: dataset.traffic.len(),
+            flagged: verdicts.flagged.len(),
+            unavailable: verdicts.count(Outcome::Unavailable),
+            not_scored: verdicts.count(Outcome::NotScored),
+        };
+        std::fs::create_dir_all(self.store().cache())?;
+        std::fs::write(cache, serde_json::to_vec(&(self.summary_stamp()?, &totals))?)?;
+        Ok(totals)
+    }
+
+    /// Covers all that a summary shows.
+    fn summary_stamp(&self) -> Result<Key> {
+        let labels = self.store().label_journal().path().metadata().map_or(0, |journal| journal.len());
+        let words = (&self.judge.source, &self.options.store, &self.store().manifest().provider_run, labels);
+        Ok(self.stamp(&self.judge)?.then(env!("CARGO_PKG_VERSION")).then(serde_json::to_vec(&words)?))
+    }
+}
+
+fn cached(path: &Path, stamp: Key) -> Option<Totals> {
+    let (made_for, totals): (Key, Totals) = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    (made_for == stamp).then_some(totals)
+}
+
+pub struct Reading {
+    pub inputs: Vec<String>,
+    pub user: Option<String>,
+    pub shard: Option<(u32, u32)>,
+    pub ignore: std::path::PathBuf,
+}
+fn read(
+    _: &Reading,
+    _: &dyn crate::capture::Cursors,
+    _: &(dyn Fn(u64, u64) + Sync),
+    _: &mut (dyn FnMut(Batch) -> Result<()> + Send),
+) -> Result<Ledger> {
+    bail!("reading logs is not built yet")
+}
