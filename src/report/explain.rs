@@ -1,7 +1,7 @@
 //! One call, and the rows of a query, as text.
 
 use anstyle::Style;
-use comfy_table::{ColumnConstraint, Table, presets};
+use comfy_table::{Table, presets};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -27,9 +27,9 @@ pub fn rows(rows: &Rows) -> String {
             .take(MOST_ROWS)
             .map(|row| row.iter().map(|value| one_line(&plain(value), CELL_WIDTH)).collect_vec()),
     );
-    table
-        .column_iter_mut()
-        .for_each(|column| drop(column.set_padding((0, 2)).set_constraint(ColumnConstraint::ContentWidth)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     let count = rows.iter().len();
     let rest = if count > MOST_ROWS {
         format!(", of which the first {MOST_ROWS} are shown; --json gives all")
