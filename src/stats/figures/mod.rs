@@ -1,1 +1,44 @@
-//! Exact counts, and the figures that a report shows.
+//! What can be counted without labels. These figures are exact on the capture.
+//!
+//! [`Figures`] covers the policy and each of its rules, [`breakdown`] splits the blocks by time or
+//! by who made the calls, and [`RecordedFigures`] counts what the gate that really ran decided.
+
+mod breakdown;
+mod recorded;
+mod rules;
+mod scope;
+mod totals;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::breakdown::{By, Group, breakdown};
+pub use self::recorded::{RecordedFigures, RecordedRule, SourceShare};
+pub use self::rules::RuleFigures;
+pub use self::scope::{Filter, Scope};
+pub use self::totals::{Hit, Runs, Totals};
+use crate::policy::Verdicts;
+use crate::store::Dataset;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Figures {
+    pub overall: Totals,
+    /// Parallel to the policy's rules.
+    pub rules: Vec<RuleFigures>,
+}
+
+impl Figures {
+    /// `verdicts` must be those of `thresholds`, which need not be the policy's own.
+    pub fn new(dataset: &Dataset, thresholds: &[f64], verdicts: &Verdicts, scope: &Scope) -> Self {
+        let fires = rules::Fires::new(dataset, thresholds, scope);
+        let (overall, rules) = rayon::join(
+            || Totals::new(&dataset.traffic, verdicts, scope, fires.cleared(verdicts)),
+            || fires.figures(verdicts),
+        );
+        Self { overall, rules }
+    }
+}
+
+/// `None` when no call was judged.
+fn per_thousand(count: usize, judged: usize) -> Option<f64> {
+    (judged > 0).then(|| 1000.0 * count as f64 / judged as f64)
+}

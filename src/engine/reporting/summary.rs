@@ -1,0 +1,84 @@
+//! What `replay` says of the store. It needs no labels, so it holds until the verdicts change.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Setup;
+use super::examples::{Example, choose};
+use crate::engine::Workspace;
+use crate::policy::Verdicts;
+use crate::stats::figures::{Figures, RecordedFigures, RuleFigures, Scope, Totals};
+use crate::store::{Dataset, Store};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// These three repeat `overall`, at the place where scripts look for them.
+    pub calls: usize,
+    pub flagged: usize,
+    pub unavailable: usize,
+    #[serde(flatten)]
+    pub setup: Setup,
+    pub recorded: RecordedSummary,
+    pub overall: Totals,
+    pub rules: Vec<RuleFigures>,
+    /// Blocked calls by rule id, for the rules that block the most.
+    pub examples: BTreeMap<String, Vec<Example>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedSummary {
+    #[serde(flatten)]
+    pub figures: RecordedFigures,
+    /// Flagged calls for each of the first few of the recorded rules.
+    pub examples: Vec<Vec<Example>>,
+}
+
+/// How many rules get examples, and how many each gets.
+#[derive(Clone, Copy)]
+pub(super) struct Breadth {
+    pub rules: usize,
+    pub each: usize,
+}
+
+impl Summary {
+    pub fn new(workspace: &Workspace, dataset: &Dataset, verdicts: &Verdicts) -> Result<Self> {
+        let setup = Setup::new(workspace, &workspace.judge, dataset);
+        Self::within(workspace.store(), setup, dataset, verdicts, &Scope::default(), Breadth { rules: 6, each: 2 }, None)
+    }
+
+    pub(super) fn within(
+        store: &Store,
+        setup: Setup,
+        dataset: &Dataset,
+        verdicts: &Verdicts,
+        scope: &Scope,
+        breadth: Breadth,
+        judged: Option<&crate::stats::Judged>,
+    ) -> Result<Self> {
+        let Figures { overall, rules } = Figures::new(dataset, &dataset.policy.thresholds(), verdicts, scope);
+        let figures = RecordedFigures::new(&dataset.traffic, scope);
+        let blocking = rules.iter().positions(|rule| rule.blocked > 0);
+        let loudest = blocking.sorted_by_key(|&rule| Reverse(rules[rule].blocked)).take(breadth.rules).collect_vec();
+        let blocks_of = |&rule: &usize| {
+            let blamed = verdicts.flagged.iter().filter(|&&(row, named)| named == Some(rule) && scope.contains(row));
+            choose(dataset, Some(rule), blamed.map(|&(row, _)| row), breadth.each)
+        };
+        let flags = figures.rules.iter().take(breadth.rules);
+        let flags = flags.map(|rule| choose(dataset, None, rule.rows.iter().copied(), breadth.each));
+        let mut blocks = Example::load(store, &loudest.iter().map(blocks_of).chain(flags).collect_vec(), judged)?;
+        Ok(Self {
+            calls: overall.calls,
+            flagged: overall.blocked,
+            unavailable: overall.unavailable,
+            setup,
+            recorded: RecordedSummary { figures, examples: blocks.split_off(loudest.len()) },
+            examples: loudest.iter().map(|&rule| rules[rule].id.clone()).zip(blocks).collect(),
+            overall,
+            rules,
+        })
+    }
+}

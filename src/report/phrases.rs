@@ -1,0 +1,66 @@
+//! Numbers in words, the same wherever they are shown.
+
+use itertools::Itertools;
+
+use crate::model::text::{counted, one_line, thousands};
+use crate::stats::Figure;
+use crate::stats::figures::Hit;
+
+/// `12`, `12 (7-20)`, `3 to 40` when labels only bound it, or `unknown`.
+pub fn figure(figure: Option<Figure>) -> String {
+    interval(figure, |calls, round| thousands(round(calls) as usize), "")
+}
+
+/// As [`figure`], for a share from 0 to 1: `31% (18-45%)`.
+pub fn share(figure: Option<Figure>) -> String {
+    // Scaling 0.07 gives a hair over 7, which must not round up to 8.
+    interval(figure, |share, round| round((share * 1e8).round() / 1e6).to_string(), "%")
+}
+
+/// The ends round outwards, so that what is shown is never narrower than what is known.
+fn interval(figure: Option<Figure>, show: impl Fn(f64, fn(f64) -> f64) -> String, unit: &str) -> String {
+    let Some(figure) = figure else { return "unknown".into() };
+    let (low, high) = (show(figure.low, f64::floor), show(figure.high, f64::ceil));
+    match figure.estimate {
+        _ if figure.is_exact() && unit.is_empty() => show(figure.low, f64::round),
+        _ if figure.is_exact() => percent(figure.low),
+        Some(estimate) => format!("{}{unit} ({low}-{high}{unit})", show(estimate, f64::round)),
+        None => format!("{low} to {high}{unit}"),
+    }
+}
+
+/// A share from 0 to 1. Only none reads 0%, and only all reads 100%.
+pub fn percent(share: f64) -> String {
+    match 100.0 * share {
+        percent if percent > 0.0 && percent < 0.1 => "<0.1%".into(),
+        percent if percent > 99.0 && percent < 100.0 => ">99%".into(),
+        percent if percent > 0.0 && percent < 9.95 => format!("{percent:.1}%"),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// A rate per 1,000 calls.
+pub fn rate(per_1000: Option<f64>) -> String {
+    match per_1000 {
+        None => "unknown".into(),
+        Some(rate) if rate > 0.0 && rate < 0.1 => "<0.1".into(),
+        Some(rate) => format!("{rate:.1}"),
+    }
+}
+
+/// `12 calls in 9 sessions by 3 people`, leaving out what the logs do not say.
+pub fn spread(hit: Hit) -> String {
+    let sessions = (hit.sessions > 0).then(|| format!("in {}", counted(hit.sessions, "session")));
+    let people = (hit.people > 0).then(|| format!("by {}", counted(hit.people, "person")));
+    [Some(counted(hit.calls, "call")), sessions, people].into_iter().flatten().join(" ")
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(most).map(|name| one_line(name.as_ref(), 80)).join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {} more", thousands(more)),
+    }
+}
