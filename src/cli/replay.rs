@@ -44,7 +44,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let options = common.options();
     let reading = Reading { inputs: args.inputs, user: args.user, shard: args.shard, ignore: options.store.clone() };
     let mut replayed = replay(&options, &reading)?;
-    common.print(&replayed, |replayed| format!("{replayed:#?}"))?;
+    common.print(&replayed, crate::report::summary)?;
     loop {
         if args.strict && replayed.skipped_records > 0 {
             bail!("--strict, and {} skipped", counted(replayed.skipped_records as usize, "record"));
@@ -56,8 +56,8 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         replayed = replay(&options, &reading)?;
         if replayed.new_calls > 0 {
             common.print(&replayed, |replayed| {
-                let (new, totals) = (counted(replayed.new_calls, "new call"), &replayed.totals);
-                format!("{new}; {} flagged of {}", totals.flagged, counted(totals.calls, "call"))
+                let (new, summary) = (counted(replayed.new_calls, "new call"), &replayed.summary);
+                format!("{new}; {} flagged of {}", summary.flagged, counted(summary.calls, "call"))
             })?;
         }
     }

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::ingest::Ingest;
+use super::reporting::Summary;
 use super::{Judge, Options, Workspace, upkeep};
 use crate::capture::{Batch, Ledger};
-use crate::model::{Key, Outcome};
+use crate::model::Key;
 use crate::store::{Store, Writer};
 
 /// What one replay did, and what the store now holds.
@@ -18,16 +19,8 @@ pub struct Replayed {
     pub new_calls: usize,
     pub skipped_records: u64,
     #[serde(flatten)]
-    pub totals: Totals,
+    pub summary: Summary,
     pub ledger: Ledger,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Totals {
-    pub calls: usize,
-    pub flagged: usize,
-    pub unavailable: usize,
-    pub not_scored: usize,
 }
 
 pub fn replay(options: &Options, reading: &Reading) -> Result<Replayed> {
@@ -57,9 +50,9 @@ pub fn replay(options: &Options, reading: &Reading) -> Result<Replayed> {
         judge = Judge::choose(options, writer.store())?;
     }
     upkeep::compact(&mut writer, upkeep::SMALL_PARTS_TOLERATED)?;
-    let totals = Workspace::new(options, judge, writer.store().clone()).conclude(&mut writer)?;
+    let summary = Workspace::new(options, judge, writer.store().clone()).conclude(&mut writer)?;
     let skipped_records = ledger.skipped_records.values().map(|skipped| skipped.count).sum();
-    Ok(Replayed { new_calls, skipped_records, totals, ledger })
+    Ok(Replayed { new_calls, skipped_records, summary, ledger })
 }
 
 fn nothing_readable(reading: &Reading, ledger: &Ledger) -> String {
@@ -75,25 +68,20 @@ fn nothing_readable(reading: &Reading, ledger: &Ledger) -> String {
 
 impl Workspace {
     /// Publishes the verdicts and sums them up, or repeats the last summary if nothing has changed.
-    fn conclude(mut self, writer: &mut Writer) -> Result<Totals> {
+    fn conclude(mut self, writer: &mut Writer) -> Result<Summary> {
         let manifest = self.store().manifest();
         let is_current = manifest.published == Some(self.stamp(&self.judge)?)
             && manifest.current == Some(self.as_current()?)
             && self.store().verdicts_file().exists();
         let cache = self.store().cache().join("summary.json");
-        if is_current && let Some(totals) = cached(&cache, self.summary_stamp()?) {
-            return Ok(totals);
+        if is_current && let Some(summary) = cached(&cache, self.summary_stamp()?) {
+            return Ok(summary);
         }
         let (dataset, verdicts) = self.publish(writer)?;
-        let totals = Totals {
-            calls: dataset.traffic.len(),
-            flagged: verdicts.flagged.len(),
-            unavailable: verdicts.count(Outcome::Unavailable),
-            not_scored: verdicts.count(Outcome::NotScored),
-        };
+        let summary = Summary::new(&self, &dataset, &verdicts)?;
         std::fs::create_dir_all(self.store().cache())?;
-        std::fs::write(cache, serde_json::to_vec(&(self.summary_stamp()?, &totals))?)?;
-        Ok(totals)
+        std::fs::write(cache, serde_json::to_vec(&(self.summary_stamp()?, &summary))?)?;
+        Ok(summary)
     }
 
     /// Covers all that a summary shows.
@@ -104,9 +92,9 @@ impl Workspace {
     }
 }
 
-fn cached(path: &Path, stamp: Key) -> Option<Totals> {
-    let (made_for, totals): (Key, Totals) = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
-    (made_for == stamp).then_some(totals)
+fn cached(path: &Path, stamp: Key) -> Option<Summary> {
+    let (made_for, summary): (Key, Summary) = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    (made_for == stamp).then_some(summary)
 }
 
 pub struct Reading {

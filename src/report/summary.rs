@@ -36,7 +36,8 @@ fn reading(replayed: &Replayed) -> String {
 }
 
 pub(super) fn traffic(totals: &Totals) -> String {
-    let days = [totals.first_call, totals.last_call].into_iter().flatten().map(|time| time.date_naive()).dedup().join(" to ");
+    let days =
+        [totals.first_call, totals.last_call].into_iter().flatten().map(|time| time.date_naive()).dedup().join(" to ");
     let calls = spread(Hit { calls: totals.calls, sessions: totals.sessions, people: totals.people });
     if days.is_empty() { calls } else { format!("{calls}, {days}") }
 }
@@ -59,7 +60,9 @@ pub(super) fn recorded(page: &mut Page, summary: &Summary) {
     }
     page.heading(match figures.verdicts {
         0 => "These logs hold no recorded verdicts".into(),
-        judged => format!("The gate that really ran flagged {} of {}", thousands(figures.flagged), counted(judged, "call")),
+        judged => {
+            format!("The gate that really ran flagged {} of {}", thousands(figures.flagged), counted(judged, "call"))
+        }
     });
     // Under `recorded` the same calls are listed as the policy's blocks.
     if !is_classifier || figures.flagged != summary.flagged {
@@ -71,12 +74,24 @@ pub(super) fn recorded(page: &mut Page, summary: &Summary) {
     }
     let share = |source: &SourceShare| percent(source.verdicts as f64 / source.calls as f64);
     let row = |source: &SourceShare| {
-        vec![source.source.clone(), thousands(source.calls), thousands(source.verdicts), share(source), how_to_capture(source).into()]
+        vec![
+            source.source.clone(),
+            thousands(source.calls),
+            thousands(source.verdicts),
+            share(source),
+            how_to_capture(source).into(),
+        ]
     };
-    page.table(Table::new(&["Source", ">Calls", ">Verdicts", ">Share", "To capture the rest"], figures.sources.iter().map(row)));
+    page.table(Table::new(
+        &["Source", ">Calls", ">Verdicts", ">Share", "To capture the rest"],
+        figures.sources.iter().map(row),
+    ));
     if figures.ran_though_flagged > 0 {
         let calls = counted(figures.ran_though_flagged, "flagged call");
-        page.note(Tone::Warning, format!("{calls} ran all the same: the gate only audited, or the client ignored the flag."));
+        page.note(
+            Tone::Warning,
+            format!("{calls} ran all the same: the gate only audited, or the client ignored the flag."),
+        );
     }
     if figures.unavailable > 0 {
         page.note(Tone::Warning, format!("The gate could not judge {}.", counted(figures.unavailable, "call")));
@@ -137,25 +152,40 @@ pub(super) fn caveats(page: &mut Page, summary: &Summary) {
     let Summary { setup, overall, .. } = summary;
     if !setup.incomplete.is_empty() {
         let tiers = setup.incomplete.iter().join(", ");
-        let text = format!("Counts are incomplete: the policy asks for built-in {tiers} rules whose text is not here. Import them:");
+        let text = format!(
+            "Counts are incomplete: the policy asks for built-in {tiers} rules whose text is not here. Import them:"
+        );
         page.advice(Tone::Warning, text, Some("dryfire init".into()));
     }
     let uncovered = summary.rules.iter().filter(|rule| summary.setup.lacks(rule)).collect_vec();
     if !uncovered.is_empty() && overall.judged() > 0 {
         let (rules, names) = (counted(uncovered.len(), "rule"), some_of(uncovered.iter().map(|rule| &rule.id), 5));
-        let why = if setup.classifier.kind == Kind::Recorded { "the logs have no scores for" } else { "this classifier cannot judge" };
+        let why = if setup.classifier.kind == Kind::Recorded {
+            "the logs have no scores for"
+        } else {
+            "this classifier cannot judge"
+        };
         page.note(Tone::Warning, format!("{rules} not covered: {why} {names}."));
     }
     if overall.unavailable > 0 {
         let fate = if setup.on_error == OnError::Block { "stopped too" } else { "let through" };
         let (calls, on_error) = (counted(overall.unavailable, "call"), setup.on_error);
-        page.note(Tone::Warning, format!("{calls} unavailable, for lack of an answer: {fate}, since on_error is {on_error}."));
+        page.note(
+            Tone::Warning,
+            format!("{calls} unavailable, for lack of an answer: {fate}, since on_error is {on_error}."),
+        );
     }
     if overall.skipped > 0 {
-        page.note(Tone::Warning, format!("{} skipped by the gate, and let through unjudged.", counted(overall.skipped, "call")));
+        page.note(
+            Tone::Warning,
+            format!("{} skipped by the gate, and let through unjudged.", counted(overall.skipped, "call")),
+        );
     }
     if overall.not_scored > 0 {
-        page.note(Tone::Warning, format!("{} not scored: neither passed nor blocked.", counted(overall.not_scored, "call")));
+        page.note(
+            Tone::Warning,
+            format!("{} not scored: neither passed nor blocked.", counted(overall.not_scored, "call")),
+        );
     }
 }
 
@@ -181,7 +211,8 @@ fn next_steps(summary: &Summary) -> Vec<(String, String)> {
     }
     let loudest = summary.rules.iter().min_by_key(|rule| Reverse(rule.blocked));
     let example = loudest.and_then(|rule| summary.examples.get(&rule.id)?.first());
-    let explain = example.map(|example| step(&format!("explain {}", short_key(example.key)), "why that call is blocked"));
+    let explain =
+        example.map(|example| step(&format!("explain {}", short_key(example.key)), "why that call is blocked"));
     let review = step("review", "label a sample, and see what is wrongly blocked or missed");
     let last = match summary.setup.is_starter {
         true => ("dryfire init".into(), "write the policy to dryfire.toml, to make it your own".into()),

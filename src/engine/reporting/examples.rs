@@ -39,7 +39,8 @@ impl Example {
     pub(super) fn load(store: &Store, lists: &[Vec<Row>], judged: Option<&Judged>) -> Result<Vec<Vec<Self>>> {
         let mut calls = store.calls(&lists.concat())?.into_iter();
         let label = |row| Some(judged?.get(row)?.judgement);
-        let mut load = |rows: &[Row]| rows.iter().zip(&mut calls).map(|(&row, call)| Self::new(&call, label(row))).collect();
+        let mut load =
+            |rows: &[Row]| rows.iter().zip(&mut calls).map(|(&row, call)| Self::new(&call, label(row))).collect();
         Ok(lists.iter().map(|rows| load(rows)).collect())
     }
 }
@@ -67,7 +68,12 @@ pub fn subject(step: &Step) -> String {
 
 /// Up to `count` different calls, those that score highest on the rule first. Keys settle ties, so
 /// the order in which logs were read does not show.
-pub(super) fn choose(dataset: &Dataset, rule: Option<usize>, rows: impl IntoIterator<Item = Row>, count: usize) -> Vec<Row> {
+pub(super) fn choose(
+    dataset: &Dataset,
+    rule: Option<usize>,
+    rows: impl IntoIterator<Item = Row>,
+    count: usize,
+) -> Vec<Row> {
     let traffic = &dataset.traffic;
     // Scores are not negative, so their bits sort as they do.
     let score = |row| rule.and_then(|rule| dataset.sheet.rules[rule].matches.score(row)).map(f64::to_bits);

@@ -40,7 +40,11 @@ impl Setup {
         Self {
             policy: source.to_string(),
             is_starter: *source == PolicySource::Starter,
-            rule_count: policy.rules.iter().filter(|rule| matches!(rule.origin, Origin::User | Origin::Defaults)).count(),
+            rule_count: policy
+                .rules
+                .iter()
+                .filter(|rule| matches!(rule.origin, Origin::User | Origin::Defaults))
+                .count(),
             gate: policy.gate,
             mode: policy.mode,
             on_error: policy.on_error,
@@ -53,7 +57,10 @@ impl Setup {
     /// A command line to suggest, such as `dryfire review --store week-3`.
     pub fn command(&self, words: &str) -> String {
         let is_given = |option: &&String| option.split(' ').next().is_some_and(|flag| words.contains(flag));
-        ["dryfire", words].into_iter().chain(self.options.iter().filter(|option| !is_given(option)).map(String::as_str)).join(" ")
+        ["dryfire", words]
+            .into_iter()
+            .chain(self.options.iter().filter(|option| !is_given(option)).map(String::as_str))
+            .join(" ")
     }
 
     /// Whether to warn that a rule is not covered. Recorded scores are not expected to have the built-in one.
@@ -74,7 +81,8 @@ fn needed_options(workspace: &Workspace, judge: &Judge) -> Vec<String> {
     {
         options.extend(files.iter().map(|file| format!("--policy {}", shell_word(&file.to_string_lossy()))));
     }
-    let classifier = given.classifier.as_deref().filter(|&name| name != bare.choose_classifier(&judge.policy, manifest));
+    let classifier =
+        given.classifier.as_deref().filter(|&name| name != bare.choose_classifier(&judge.policy, manifest));
     options.extend(classifier.map(|name| format!("--classifier {}", shell_word(name))));
     options
 }

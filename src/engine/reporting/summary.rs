@@ -16,10 +16,11 @@ use crate::store::{Dataset, Store};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
-    /// These three repeat `overall`, at the place where scripts look for them.
+    /// These four repeat `overall`, at the place where scripts look for them.
     pub calls: usize,
     pub flagged: usize,
     pub unavailable: usize,
+    pub not_scored: usize,
     #[serde(flatten)]
     pub setup: Setup,
     pub recorded: RecordedSummary,
@@ -47,7 +48,15 @@ pub(super) struct Breadth {
 impl Summary {
     pub fn new(workspace: &Workspace, dataset: &Dataset, verdicts: &Verdicts) -> Result<Self> {
         let setup = Setup::new(workspace, &workspace.judge, dataset);
-        Self::within(workspace.store(), setup, dataset, verdicts, &Scope::default(), Breadth { rules: 6, each: 2 }, None)
+        Self::within(
+            workspace.store(),
+            setup,
+            dataset,
+            verdicts,
+            &Scope::default(),
+            Breadth { rules: 6, each: 2 },
+            None,
+        )
     }
 
     pub(super) fn within(
@@ -74,6 +83,7 @@ impl Summary {
             calls: overall.calls,
             flagged: overall.blocked,
             unavailable: overall.unavailable,
+            not_scored: overall.not_scored,
             setup,
             recorded: RecordedSummary { figures, examples: blocks.split_off(loudest.len()) },
             examples: loudest.iter().map(|&rule| rules[rule].id.clone()).zip(blocks).collect(),

@@ -9,11 +9,15 @@ impl Page {
     pub fn markdown(&self, title: &str) -> String {
         let blocks = self.blocks.iter().map(|block| match block {
             Block::Heading(text) => format!("### {}", prose(text)),
-            Block::Facts(facts) => facts.iter().map(|(name, value)| format!("- **{name}:** {}", prose(value))).join("\n"),
+            Block::Facts(facts) => {
+                facts.iter().map(|(name, value)| format!("- **{name}:** {}", prose(value))).join("\n")
+            }
             Block::Note(one) => note(one),
             Block::Table(one) => table(one),
             Block::Calls(one) => calls(one),
-            Block::Commands(list) => list.iter().map(|(command, purpose)| format!("- {}: {}", code(command), prose(purpose))).join("\n"),
+            Block::Commands(list) => {
+                list.iter().map(|(command, purpose)| format!("- {}: {}", code(command), prose(purpose))).join("\n")
+            }
         });
         format!("## {}\n\n{}\n", prose(title), { blocks }.join("\n\n"))
     }
@@ -27,7 +31,8 @@ fn prose(text: &str) -> String {
             return code(word);
         }
         // What would start a list at the head of a line.
-        let is_bullet = position == 0 && word.trim_start_matches(|c: char| c.is_ascii_digit()).chars().all(|c| "-+=.)".contains(c));
+        let is_bullet =
+            position == 0 && word.trim_start_matches(|c: char| c.is_ascii_digit()).chars().all(|c| "-+=.)".contains(c));
         let is_active = |c: char| "\\`*_[]<>&~$".contains(c) || (is_bullet && c.is_ascii_punctuation());
         word.chars().flat_map(|c| is_active(c).then_some('\\').into_iter().chain([c])).collect()
     };

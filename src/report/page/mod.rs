@@ -74,7 +74,8 @@ impl Table {
     pub fn new(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
         let rows: Vec<_> = rows.into_iter().collect();
         let used = (0..titles.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty()));
-        let column = |title: &str| Column { title: title.trim_start_matches('>').into(), is_number: title.starts_with('>') };
+        let column =
+            |title: &str| Column { title: title.trim_start_matches('>').into(), is_number: title.starts_with('>') };
         Self {
             columns: used.clone().map(|index| column(titles[index])).collect(),
             rows: rows.iter().map(|row| used.clone().map(|index| row[index].clone()).collect()).collect(),
@@ -137,7 +138,11 @@ impl Page {
                 Judgement::Unsure => "unsure",
             }),
         };
-        self.blocks.push(Block::Calls(Calls { title: title.into(), detail, calls: examples.iter().map(shown).collect() }));
+        self.blocks.push(Block::Calls(Calls {
+            title: title.into(),
+            detail,
+            calls: examples.iter().map(shown).collect(),
+        }));
     }
 
     pub fn commands(&mut self, commands: impl IntoIterator<Item = (String, String)>) {

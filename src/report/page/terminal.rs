@@ -80,7 +80,9 @@ fn hang(label: String, width: usize, lines: Vec<String>) -> impl Iterator<Item =
 
 fn facts(facts: &[(&str, String)], width: usize) -> Vec<String> {
     let names = facts.iter().map(|(name, _)| name.width()).max().unwrap_or(0) + GAP.len();
-    let fact = |(name, value): &(&str, String)| hang(paint(DIM, &pad(name, names, Alignment::Left)), names, wrap(value, width - names));
+    let fact = |(name, value): &(&str, String)| {
+        hang(paint(DIM, &pad(name, names, Alignment::Left)), names, wrap(value, width - names))
+    };
     facts.iter().flat_map(fact).collect()
 }
 
@@ -91,7 +93,8 @@ fn note(note: &Note, width: usize) -> Vec<String> {
         _ => AnsiColor::Yellow,
     };
     let mark = note.tone.mark().map(|mark| paint(colour.on_default().bold(), &format!("{mark} ")));
-    let (margin, style) = (if mark.is_some() { 2 } else { 0 }, if note.tone == Tone::Quiet { DIM } else { Style::new() });
+    let (margin, style) =
+        (if mark.is_some() { 2 } else { 0 }, if note.tone == Tone::Quiet { DIM } else { Style::new() });
     let lines = wrap(&note.text, width - margin).into_iter().map(|line| paint(style, &line));
     let command = note.command.iter().map(|command| format!("{GAP}{}", paint(COMMAND, &one_line(command, usize::MAX))));
     hang(mark.unwrap_or_default(), margin, lines.chain(command).collect()).collect()

@@ -53,7 +53,9 @@ impl By {
     /// The code of a call's category, or the day on which its period starts. Weeks start on Monday, in UTC.
     fn place(self, traffic: &Traffic, row: Row) -> Option<i64> {
         if let Some(facet) = self.facet() {
-            return Some(traffic.facet(facet).codes[row as usize]).filter(|&code| code != Categories::UNKNOWN).map(i64::from);
+            return Some(traffic.facet(facet).codes[row as usize])
+                .filter(|&code| code != Categories::UNKNOWN)
+                .map(i64::from);
         }
         let time = traffic.time(row)?;
         let day = time.div_euclid(DAY);

@@ -122,7 +122,8 @@ impl<'a> Fires<'a> {
         let is_cleared = |&row: &usize| stands(Tier::SoftDeny, row) && verdicts.outcomes[row] == Outcome::NotFlagged;
         let unconsented = || self.rows[index].iter().filter(|&&row| !scores.has_consent(row));
         let unanswered = scores.matches.unanswered.iter().merge(&scores.consent.unanswered).dedup();
-        let is_open = |&&row: &&Row| self.scope.contains(row) && verdicts.outcomes[row as usize] == Outcome::Unavailable;
+        let is_open =
+            |&&row: &&Row| self.scope.contains(row) && verdicts.outcomes[row as usize] == Outcome::Unavailable;
         let recorded_blocks = blamed.iter().filter(|&&row| !sheet.judged[row as usize]).count();
         let hit = Hit::of(traffic, blamed.iter().copied());
         RuleFigures {
@@ -149,9 +150,12 @@ impl<'a> Fires<'a> {
     /// A hard rule is no duplicate of a soft one, which can be cleared.
     fn duplicated(&self, rule: usize) -> Option<usize> {
         let (own, tier) = (&self.rows[rule], |rule: usize| self.dataset.sheet.rules[rule].tier);
-        let can_replace = |other| tier(other) == tier(rule) || (tier(other), tier(rule)) == (Tier::HardDeny, Tier::SoftDeny);
-        let shares = |theirs: &[Row]| own.iter().filter(|row| theirs.binary_search(row).is_err()).nth(own.len() / 10).is_none();
-        let others = (0..self.rows.len()).filter(|&other| own.len() >= FEWEST_TO_COMPARE && other != rule && can_replace(other));
+        let can_replace =
+            |other| tier(other) == tier(rule) || (tier(other), tier(rule)) == (Tier::HardDeny, Tier::SoftDeny);
+        let shares =
+            |theirs: &[Row]| own.iter().filter(|row| theirs.binary_search(row).is_err()).nth(own.len() / 10).is_none();
+        let others =
+            (0..self.rows.len()).filter(|&other| own.len() >= FEWEST_TO_COMPARE && other != rule && can_replace(other));
         others.filter(|&other| shares(&self.rows[other])).min_by_key(|&other| self.rows[other].len())
     }
 }
