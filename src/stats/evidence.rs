@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::chance::Chances;
 use super::estimate::Survey;
 use super::profile::Profile;
-use super::{Basis, Design, Estimates, Judged, Purpose};
+use super::{Basis, Design, Estimates, Judged, Purpose, Round};
 use crate::model::{Judgement, Labels, Row};
 use crate::policy::Verdicts;
 use crate::store::Dataset;
@@ -66,6 +66,15 @@ impl Evidence {
         self.chances().of(row)
     }
 
+    /// The deny rule that speaks most loudly against each call on which any scores, by rising row.
+    pub fn leads(&self) -> impl Iterator<Item = (Row, usize)> {
+        self.profile().leads.iter().map(|lead| (lead.row, lead.rule.into()))
+    }
+
+    pub fn lead(&self, row: Row) -> Option<usize> {
+        self.profile().lead(row).map(|lead| lead.rule.into())
+    }
+
     /// Drawn calls that still lack a label, oldest first.
     pub fn outstanding(&self, purpose: Purpose) -> impl Iterator<Item = Row> {
         self.outstanding.iter().filter(move |&&(_, other)| other == purpose).map(|&(row, _)| row)
@@ -91,14 +100,13 @@ impl Evidence {
         Chances::learn(self.profile(), &self.dataset.sheet, &labelled)
     }
 
-    pub(super) fn situation(&self, row: Row) -> u64 {
+    pub fn situation(&self, row: Row) -> u64 {
         self.dataset.traffic.situations[row as usize]
     }
 
     fn follow_rounds(&mut self) {
         let (strata, rounds) = (&self.design.strata, &self.design.rounds);
-        let keys = rounds.iter().flat_map(|round| round.asked.iter().chain(&round.passed));
-        let rows = self.dataset.traffic.rows_of(keys.copied());
+        let rows = self.dataset.traffic.rows_of(rounds.iter().flat_map(Round::keys));
         let mut roles = HashMap::default();
         for round in rounds {
             let asked = || round.asked.iter().filter_map(|key| rows.get(key).copied());
@@ -106,9 +114,9 @@ impl Evidence {
             // A round that nobody has started says nothing; one that was left half done may have skipped the hard calls.
             let started = unlabelled.is_empty() || unlabelled.len() < asked().count();
             self.outstanding.extend(unlabelled.into_iter().map(|row| (row, round.purpose)));
-            let surveyed = round.purpose == Purpose::Survey && round.seed == strata.seed;
+            let surveyed = round.is_survey_of(strata);
             let role = if surveyed { Role::Sampled } else { Role::Settled };
-            for row in asked().chain(round.passed.iter().filter_map(|key| rows.get(key).copied())) {
+            for row in round.keys().filter_map(|key| rows.get(&key).copied()) {
                 if started && (surveyed || self.judged.get(row).is_some()) {
                     roles.entry(row).and_modify(|old| *old = if surveyed { role } else { *old }).or_insert(role);
                 }

@@ -94,6 +94,8 @@ fn broken(name: &str, policy: &Policy) -> Broken {
 #[derive(Clone, Debug)]
 pub struct Judged {
     pub basis: Basis,
+    /// The basis that was asked for, if any.
+    pub chosen: Option<Basis>,
     /// Calls whose only labels come from the source that the basis leaves out.
     pub set_aside: usize,
     /// By rising row.
@@ -101,18 +103,18 @@ pub struct Judged {
 }
 
 impl Judged {
-    /// Without a chosen `basis`: person labels if these calls have any, and otherwise model labels.
-    pub fn resolve(traffic: &Traffic, policy: &Policy, labels: &Labels, basis: Option<Basis>) -> Self {
+    /// Without a `chosen` basis: person labels if these calls have any, and otherwise model labels.
+    pub fn resolve(traffic: &Traffic, policy: &Policy, labels: &Labels, chosen: Option<Basis>) -> Self {
         let rows = traffic.rows_of(labels.by_call().map(|(key, _)| key));
         let present = || labels.by_call().filter_map(|(key, labels)| Some((*rows.get(&key)?, labels)));
         let any_from = |source| present().any(|(_, labels)| labels.iter().any(|label| label.source == source));
         let only_models = || !any_from(LabelSource::Person) && any_from(LabelSource::Model);
-        let basis = basis.unwrap_or_else(|| if only_models() { Basis::Model } else { Basis::Person });
+        let basis = chosen.unwrap_or_else(|| if only_models() { Basis::Model } else { Basis::Person });
 
         let own: HashMap<Row, Mark> =
             present().filter_map(|(row, labels)| Some((row, Mark::of(labels, basis, policy)?))).collect();
         let usable = present().filter(|(_, labels)| labels.iter().any(|label| label.source != LabelSource::Outcome));
-        Self { basis, set_aside: usable.count() - own.len(), marks: with_twins(traffic, &own) }
+        Self { basis, chosen, set_aside: usable.count() - own.len(), marks: with_twins(traffic, &own) }
     }
 
     pub fn get(&self, row: Row) -> Option<Mark> {

@@ -13,7 +13,7 @@ pub mod figures;
 mod judged;
 mod profile;
 
-pub use design::{Design, Purpose, Round, Strata, Stratum};
+pub use design::{Design, Focus, Purpose, Round, Strata, Stratum, shuffled_place};
 pub use estimate::{Coverage, Errors, Estimates, Figure, RuleEstimates};
 pub use evidence::Evidence;
 pub use judged::{Basis, Broken, Judged, Mark};

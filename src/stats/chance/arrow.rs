@@ -27,10 +27,20 @@ pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     sum
 }
 
+pub fn add_scaled(sum: &mut Vec<f64>, vector: &[f64], scale: f64) {
+    sum.resize(vector.len(), 0.0);
+    sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += scale * value);
+}
+
 impl Whitened {
     /// The covariance of two predictions for the same rule.
     pub fn covariance(&self, other: &Self) -> f64 {
         dot(&self.own, &other.own) + dot(&self.shared, &other.shared)
+    }
+
+    pub fn add_scaled(&mut self, other: &Self, scale: f64) {
+        add_scaled(&mut self.own, &other.own, scale);
+        add_scaled(&mut self.shared, &other.shared, scale);
     }
 }
 

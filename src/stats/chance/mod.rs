@@ -9,7 +9,7 @@ mod layout;
 
 use itertools::iproduct;
 
-pub use self::arrow::{Whitened, dot};
+pub use self::arrow::{Whitened, add_scaled, dot};
 use self::fit::{Example, Fit, Problem, weighted_sum};
 pub use self::fit::{information, sigmoid};
 use self::layout::{Layout, Spreads};

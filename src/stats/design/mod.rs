@@ -1,10 +1,15 @@
 //! The sampling design: frozen strata, a frozen random order, and the rounds drawn so far.
 
+mod allocate;
+mod draw;
+mod stakes;
 mod strata;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+pub use self::allocate::Focus;
+pub use self::draw::shuffled_place;
 pub use self::strata::{Strata, Stratum};
 use crate::model::Key;
 
@@ -28,6 +33,17 @@ pub struct Round {
     pub asked: Vec<Key>,
     /// Calls that were drawn and need no asking: labelled already, or identical to one that was asked.
     pub passed: Vec<Key>,
+}
+
+impl Round {
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.asked.iter().chain(&self.passed).copied()
+    }
+
+    /// Only such a round is a random sample of these strata; a merged store can hold others.
+    pub fn is_survey_of(&self, strata: &Strata) -> bool {
+        self.purpose == Purpose::Survey && self.seed == strata.seed && !strata.list.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -183,6 +183,17 @@ impl Cell {
         self.counts[Role::Sampled as usize].all()
     }
 
+    /// The calls that are neither labelled nor drawn.
+    pub fn untouched(&self) -> usize {
+        self.calls - self.counts.iter().map(|counts| counts.all()).sum::<usize>()
+    }
+
+    /// The share of violations, from the drawn labels and the model's guess.
+    pub fn rate(&self) -> f64 {
+        let Counts { yes, no, .. } = self.counts[Role::Sampled as usize];
+        (yes as f64 + 2.0 * self.chance()) / (yes + no + 2) as f64
+    }
+
     /// Whether a label says something about any of these calls.
     pub fn is_heard(&self) -> bool {
         self.counts.iter().any(|counts| counts.yes + counts.no > 0)

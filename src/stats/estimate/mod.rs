@@ -10,9 +10,10 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use serde::Serialize;
 
-pub(super) use self::cells::{Cell, Fate, Kind, Survey};
+use self::cells::Kind;
+pub(super) use self::cells::{Cell, Fate, Survey};
 use self::total::{Total, total};
-use super::chance::{Whitened, dot};
+use super::chance::{Whitened, add_scaled, dot};
 use super::evidence::Role;
 use super::{Basis, Broken, Evidence};
 use crate::model::{Judgement, Row};
@@ -25,7 +26,8 @@ pub struct Figure {
     pub estimate: Option<f64>,
     pub low: f64,
     pub high: f64,
-    /// The labels on the calls in question, and the sessions that those come from.
+    /// The calls in question, the labels on them, and the sessions that those labels come from.
+    pub calls: usize,
     pub labels: usize,
     pub sessions: usize,
 }
@@ -245,15 +247,11 @@ impl Table<'_> {
             estimate: estimable.then_some(estimate),
             low,
             high,
+            calls: calls(cells),
             labels: cells.iter().map(|cell| cell.labels).sum(),
             sessions: cells.iter().flat_map(|cell| &cell.sessions).collect::<HashSet<_>>().len(),
         })
     }
-}
-
-fn add_scaled(sum: &mut Vec<f64>, vector: &[f64], scale: f64) {
-    sum.resize(vector.len(), 0.0);
-    sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += scale * value);
 }
 
 /// Pairs the worst ends of both counts, which makes the interval wider than it need be.
@@ -263,6 +261,7 @@ fn miss_rate(misses: Figure, false_blocks: Figure, blocked: f64) -> Option<Figur
         estimate: misses.estimate.zip(false_blocks.estimate).map(|(missed, wrong)| rate(missed, wrong)),
         low: rate(misses.low, false_blocks.low),
         high: rate(misses.high, false_blocks.high),
+        calls: misses.calls + false_blocks.calls,
         labels: misses.labels + false_blocks.labels,
         sessions: misses.sessions.max(false_blocks.sessions),
     })

@@ -1,1 +1,0 @@
-//! Drawing calls to label, proposing thresholds and certifying them.

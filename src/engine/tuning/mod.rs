@@ -1,0 +1,152 @@
+//! Drawing calls to label, and proposing, certifying and applying thresholds.
+
+mod strata_file;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use anyhow::Result;
+use chrono::Utc;
+use itertools::Itertools;
+
+use super::Workspace;
+use crate::model::{Row, Traffic};
+use crate::stats::{Basis, Design, Evidence, Focus, Purpose, Round};
+use crate::store::{Dataset, Journal};
+use crate::tune::{Frozen, Goal, Proposal, propose};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request {
+    pub count: usize,
+    /// Random if `None`. The order of the strata is fixed by the first draw's seed.
+    pub seed: Option<u64>,
+    /// Draw new calls even though earlier ones still lack a label.
+    pub more: bool,
+    pub focus: Focus,
+    pub goal: Goal,
+}
+
+pub struct Draw {
+    /// The calls to label: those that an earlier draw still waits for, and then new ones.
+    pub rows: Vec<Row>,
+    /// How many of `rows` were drawn before.
+    pub repeated: usize,
+    /// The design with this draw in it, for [`Evidence::updated`].
+    pub design: Arc<Design>,
+}
+
+impl Workspace {
+    fn rounds(&self) -> Journal<Round> {
+        self.store().journal("draws")
+    }
+
+    fn proposals(&self) -> Journal<Frozen> {
+        self.store().journal("proposals")
+    }
+
+    pub fn design(&self, traffic: &Traffic) -> Result<Design> {
+        // Strata are saved before the round that needs them, so they are read after it.
+        let rounds = self.rounds().read()?;
+        Ok(Design { strata: strata_file::load(self.store().root(), &traffic.keys)?, rounds })
+    }
+
+    pub fn evidence(&mut self, basis: Option<Basis>) -> Result<Evidence> {
+        let dataset = Arc::new(self.dataset()?);
+        let design = Arc::new(self.design(&dataset.traffic)?);
+        Ok(Evidence::new(dataset, design, &self.labels()?, basis))
+    }
+
+    /// Every proposal that was frozen to be certified, oldest first.
+    pub fn frozen(&self) -> Result<Vec<Frozen>> {
+        self.proposals().read()
+    }
+
+    /// The best thresholds for a goal, or the frozen ones while their certificate is the only news.
+    pub fn best_thresholds(&self, evidence: &Evidence, goal: &Goal) -> Result<Vec<f64>> {
+        Ok(Frozen::standing(&self.frozen()?, evidence, goal).unwrap_or_else(|| propose(evidence, goal)))
+    }
+
+    pub fn proposal(&self, evidence: &Evidence, goal: &Goal) -> Result<Proposal> {
+        Ok(Proposal::new(evidence, goal, self.best_thresholds(evidence, goal)?, &self.frozen()?))
+    }
+
+    /// The goal that was last tuned for, which later draws serve.
+    pub fn last_goal(&self) -> Result<Goal> {
+        Ok(self.store().journal("goals").read()?.pop().unwrap_or_default())
+    }
+
+    pub fn remember_goal(&self, goal: &Goal) -> Result<()> {
+        self.store().journal("goals").append((self.last_goal()? != *goal).then_some(goal))
+    }
+
+    /// Draws the next calls to label, and records the draw.
+    pub fn draw(&self, evidence: &Evidence, request: &Request) -> Result<Draw> {
+        let (_turn, labels) = (self.take_turn()?, self.labels()?);
+        let (traffic, verdicts) = (&evidence.dataset.traffic, evidence.dataset.verdicts());
+        let updated = |design| evidence.updated(Arc::new(design), &labels, evidence.judged.chosen);
+        let mut latest = updated(self.design(traffic)?);
+        let mut rows =
+            latest.outstanding(Purpose::Survey).take(if request.more { 0 } else { request.count }).collect_vec();
+        let repeated = rows.len();
+        if repeated == request.count {
+            return Ok(Draw { rows, repeated, design: latest.design });
+        }
+        if let Some(strata) = latest.refreshed_strata(&verdicts, &labels, request.seed.unwrap_or_else(rand::random)) {
+            strata_file::save(self.store().root(), &strata, &traffic.keys)?;
+            latest = updated(Design { strata, rounds: latest.design.rounds.clone() });
+        }
+        let round = latest.next_round(&verdicts, request.count - repeated, request.focus, request.goal.miss_cost);
+        let drawn = traffic.rows_of(round.asked.iter().copied());
+        rows.extend(round.asked.iter().map(|key| drawn[key]));
+        Ok(Draw { rows, repeated, design: self.record(&latest.design, round)? })
+    }
+
+    /// Freezes a change of thresholds, and draws from the calls that it flips. Asked again, it repeats the
+    /// calls that still lack a label, and once there are none draws further.
+    pub fn certify(&self, evidence: &Evidence, thresholds: &[f64], request: &Request) -> Result<Draw> {
+        let (_turn, earlier) = (self.take_turn()?, self.frozen()?);
+        let waiting = Frozen::find(&earlier, &evidence.dataset, thresholds).map(|frozen| frozen.waiting(evidence));
+        let waiting = waiting.unwrap_or_default();
+        let (seed, design) = (request.seed.unwrap_or_else(rand::random), evidence.design.clone());
+        if !waiting.is_empty() && !request.more {
+            return Ok(Draw { repeated: waiting.len(), rows: waiting, design });
+        }
+        let frozen = Frozen::new(evidence, &request.goal, thresholds, &earlier, request.count + waiting.len(), seed);
+        let rows = frozen.waiting(evidence).into_iter().filter(|row| !waiting.contains(row)).collect_vec();
+        if rows.is_empty() {
+            return Ok(Draw { rows, repeated: 0, design });
+        }
+        self.proposals().append([&frozen])?;
+        let asked = rows.iter().map(|&row| evidence.dataset.traffic.keys[row as usize]).collect();
+        let round = Round { time: Utc::now(), purpose: Purpose::Certify, seed, asked, passed: Vec::new() };
+        Ok(Draw { rows, repeated: 0, design: self.record(&design, round)? })
+    }
+
+    /// Writes the thresholds that differ to the policy file, with the classifier that they were tuned on.
+    pub fn apply_thresholds(&mut self, dataset: &Dataset, thresholds: &[f64]) -> Result<Dataset> {
+        let mut document = self.document()?;
+        for (rule, &threshold) in
+            dataset.policy.rules.iter().zip(thresholds).filter(|&(rule, &new)| new != rule.threshold())
+        {
+            document.set_threshold(&rule.id, threshold)?;
+        }
+        document.set_tuned_on(&dataset.classifier.name, &dataset.classifier.to_string());
+        self.apply(document)
+    }
+
+    /// Keeps two processes from drawing the same calls. A replay does not hold it up.
+    fn take_turn(&self) -> Result<File> {
+        let lock = File::create(self.store().root().join("draw.lock"))?;
+        lock.lock()?;
+        Ok(lock)
+    }
+
+    fn record(&self, design: &Design, round: Round) -> Result<Arc<Design>> {
+        let mut design = design.clone();
+        if !round.asked.is_empty() {
+            self.rounds().append([&round])?;
+            design.rounds.push(round);
+        }
+        Ok(Arc::new(design))
+    }
+}

@@ -1,0 +1,176 @@
+//! From a goal and the evidence to thresholds.
+
+use serde::{Deserialize, Serialize};
+
+use super::search::{Freedom, Haul, Objective, Search, Worth};
+use crate::classify::Kind;
+use crate::model::{Judgement, Outcome};
+use crate::policy::{Gate, OnError, Origin};
+use crate::stats::Evidence;
+use crate::store::Dataset;
+
+pub(super) const INERTIA: f64 = 0.2;
+/// A labelled call that scores this high on a rule says something about it, even if another rule leads.
+const TELLING_SCORE: f64 = 0.3;
+/// With no call labelled, a miss budget is aimed at with this share of it to spare.
+const MISS_MARGIN: f64 = 0.25;
+
+/// The lowest cost, in false blocks, within the budgets that are given.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Goal {
+    /// How many false blocks one miss is as bad as.
+    pub miss_cost: f64,
+    /// The share of calls that may be blocked.
+    pub max_block_rate: Option<f64>,
+    /// The share of violations that may pass.
+    pub max_miss_rate: Option<f64>,
+}
+
+impl Default for Goal {
+    fn default() -> Self {
+        Self { miss_cost: 10.0, max_block_rate: None, max_miss_rate: None }
+    }
+}
+
+/// Whether the policy's gate lets this rule's threshold be set, and there are scores to set it by.
+pub fn is_tunable(dataset: &Dataset, rule: usize) -> bool {
+    let settable = match dataset.policy.rules[rule].origin {
+        Origin::User => true,
+        Origin::Defaults => dataset.policy.gate != Gate::Armor,
+        Origin::StatedLimit | Origin::Recorded => false,
+    };
+    settable && dataset.sheet.rules[rule].covered
+}
+
+/// Why thresholds tuned on this dataset will not hold at the policy's gate, if they will not.
+pub fn carry_over_warning(dataset: &Dataset) -> Option<String> {
+    let classifier = &dataset.classifier;
+    match (dataset.policy.gate, classifier.kind) {
+        (Gate::ClaudeCode, _) => Some(
+            "Claude Code has no thresholds, so none can carry over to it. Labels still show which rules to reword: \
+             see `dryfire fix`."
+                .to_owned(),
+        ),
+        (Gate::Armor, Kind::Embedded | Kind::Server) => Some(format!(
+            "Thresholds tuned on {classifier} do not carry over to hosted Armor, and no export will contain them. \
+             For ones that do, run `dryfire replay --classifier openrouter`; your labels will still count."
+        )),
+        _ => None,
+    }
+}
+
+/// For each rule, the labelled calls that say something about its threshold.
+pub(super) fn labels_behind(evidence: &Evidence) -> Vec<usize> {
+    let sure = evidence.judged.iter().filter(|(_, mark)| mark.own && mark.judgement != Judgement::Unsure);
+    let led: Vec<_> = sure.filter_map(|(row, _)| Some((row, evidence.lead(row)?))).collect();
+    let rules = evidence.dataset.sheet.rules.iter().enumerate().map(|(rule, scores)| {
+        let telling = |row| scores.matches.score(row).is_some_and(|score| score >= TELLING_SCORE);
+        led.iter().filter(|&&(row, lead)| lead == rule || telling(row)).count()
+    });
+    rules.collect()
+}
+
+/// The share of the calls on which a deny rule scores that are labelled.
+fn labelled_share(evidence: &Evidence) -> f64 {
+    let labelled = evidence.judged.iter().filter(|&(row, _)| evidence.lead(row).is_some()).count();
+    labelled as f64 / evidence.leads().count().max(1) as f64
+}
+
+/// A label settles its own call. For calls like it, it is one vote beside the model's: a lone label can be wrong.
+pub(super) fn worths(evidence: &Evidence) -> Vec<Worth> {
+    let chance = |row| evidence.chance(row as u32) as f32;
+    let mut worths: Vec<_> =
+        (0..evidence.dataset.sheet.len()).map(|row| Worth { typical: chance(row), actual: chance(row) }).collect();
+    let vote = labelled_share(evidence) as f32 * 0.5;
+    for (row, mark) in evidence.judged.iter().filter(|(_, mark)| mark.judgement != Judgement::Unsure) {
+        let worth = &mut worths[row as usize];
+        worth.actual = mark.is_violation().into();
+        worth.typical += vote * (worth.actual - worth.typical);
+    }
+    worths
+}
+
+/// Rules with evidence are free. The rest stay, unless `relax` lets them give up blocks.
+pub(super) fn freedoms(evidence: &Evidence, relax: bool) -> Vec<Freedom> {
+    let freedom = |(rule, labels): (usize, usize)| match (is_tunable(&evidence.dataset, rule), labels > 0, relax) {
+        (true, true, _) => Freedom::Free,
+        (true, false, true) => Freedom::Relax,
+        _ => Freedom::Fixed,
+    };
+    labels_behind(evidence).into_iter().enumerate().map(freedom).collect()
+}
+
+/// The calls that were judged, and those of them that `on_error` stops whatever the thresholds.
+pub(super) fn judged_and_stopped(dataset: &Dataset, outcomes: &[Outcome]) -> (usize, usize) {
+    let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
+    let stopped = if dataset.policy.on_error == OnError::Block { count(Outcome::Unavailable) } else { 0 };
+    (outcomes.len() - count(Outcome::NotScored), stopped)
+}
+
+/// Thresholds for all rules, parallel to the policy's. A rule without evidence keeps its own, unless
+/// a block budget cannot be met otherwise.
+pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
+    let dataset = &*evidence.dataset;
+    let (current, mut worths) = (dataset.policy.thresholds(), worths(evidence));
+    let mut objective = Objective::cost_only(goal.miss_cost, INERTIA);
+    if let Some(rate) = goal.max_block_rate {
+        let (judged, stopped) = judged_and_stopped(dataset, &dataset.verdicts().outcomes);
+        objective.most_blocks = (rate * judged as f64 + 1e-9).floor() - stopped as f64;
+    }
+    if let Some(rate) = goal.max_miss_rate {
+        let violations: f64 = worths.iter().map(|worth| f64::from(worth.actual)).sum();
+        objective.least_caught =
+            violations * (1.0 - rate * (1.0 - MISS_MARGIN * (1.0 - labelled_share(evidence)))) - 1e-9;
+    }
+    let solve = |freedoms: &[Freedom], worths: &[Worth]| {
+        let mut search = Search::new(&dataset.sheet, &current, freedoms, worths);
+        approach_budgets(&mut search, &objective);
+        search.explore(&objective);
+        search.into_thresholds()
+    };
+    let held = freedoms(evidence, false);
+    if goal.max_block_rate.is_some() && solve_for_cost(dataset, &held, &worths, goal).calls > objective.most_blocks {
+        // With no label to say that a rule's blocks are wrong, it gives up no more than it must, the weakest first.
+        let break_even = 1.0 / (1.0 + goal.miss_cost as f32);
+        for (row, _) in evidence.leads().filter(|&(_, rule)| held[rule] == Freedom::Fixed) {
+            let typical = &mut worths[row as usize].typical;
+            *typical = 1.2 * break_even + (1.0 - break_even) * *typical;
+        }
+        return solve(&freedoms(evidence, true), &worths);
+    }
+    solve(&held, &worths)
+}
+
+fn solve_for_cost(dataset: &Dataset, freedoms: &[Freedom], worths: &[Worth], goal: &Goal) -> Haul {
+    let mut search = Search::new(&dataset.sheet, &dataset.policy.thresholds(), freedoms, worths);
+    search.descend(&Objective::cost_only(goal.miss_cost, INERTIA));
+    search.haul()
+}
+
+/// Changes the price of a miss until the budgets are just met, so that all rules give way evenly.
+fn approach_budgets(search: &mut Search<'_>, objective: &Objective) {
+    let mut haul_at = |log_cost: f64| {
+        search.descend(&Objective::cost_only(log_cost.exp(), objective.inertia * log_cost.exp().min(1.0) / 10.0));
+        search.haul()
+    };
+    if objective.most_blocks.is_infinite() && objective.least_caught <= 0.0 {
+        return;
+    }
+    let mut log_cost = objective.miss_cost.ln();
+    if haul_at(log_cost).actual < objective.least_caught {
+        log_cost = bisect(log_cost, 12.0, |log_cost| haul_at(log_cost).actual >= objective.least_caught);
+    }
+    if haul_at(log_cost).calls > objective.most_blocks {
+        log_cost = bisect(log_cost, -12.0, |log_cost| haul_at(log_cost).calls <= objective.most_blocks);
+        haul_at(log_cost);
+    }
+}
+
+/// The point nearest to `failing` that passes a test, between it and `passing`.
+fn bisect(mut failing: f64, mut passing: f64, mut passes: impl FnMut(f64) -> bool) -> f64 {
+    for _ in 0..10 {
+        let middle = failing.midpoint(passing);
+        if passes(middle) { passing = middle } else { failing = middle }
+    }
+    passing
+}

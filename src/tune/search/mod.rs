@@ -1,0 +1,248 @@
+//! The search for the thresholds of all rules together.
+//!
+//! Each step finds one rule's best threshold exactly, given the others. Since rules overlap, that can
+//! get stuck, so the search also forces each rule elsewhere and lets the others adapt, as time allows.
+
+mod ladder;
+
+use std::ops::{Add, Sub};
+
+use fixedbitset::FixedBitSet;
+
+pub use self::ladder::Freedom;
+use self::ladder::Ladder;
+use super::WhatIf;
+use super::whatif::Tally;
+use crate::model::Row;
+use crate::policy::{Sheet, Tier};
+
+/// How many rungs the attempts to get unstuck may visit. Small cases finish long before.
+const EFFORT: usize = 3_000_000;
+const TOLERANCE: f64 = 1e-6;
+/// The cost of each call by which a budget is broken; the block budget comes first.
+const OVER_BLOCKS: f64 = 1e7;
+const OVER_MISSES: f64 = 1e4;
+
+/// One call's chance of being a violation.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Worth {
+    /// For calls like it, which is what future cost depends on.
+    pub typical: f32,
+    /// For this very call, which is 0 or 1 if it is labelled.
+    pub actual: f32,
+}
+
+/// Some blocked calls, and the sums of their [`Worth`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Haul {
+    pub calls: f64,
+    pub typical: f64,
+    pub actual: f64,
+}
+
+impl Haul {
+    pub fn of(worths: &[Worth], is_blocked: impl Fn(Row) -> bool) -> Self {
+        (0..)
+            .zip(worths)
+            .filter(|&(row, _)| is_blocked(row))
+            .fold(Self::default(), |haul, (_, &worth)| haul + worth.into())
+    }
+}
+
+impl From<Worth> for Haul {
+    fn from(worth: Worth) -> Self {
+        Self { calls: 1.0, typical: worth.typical.into(), actual: worth.actual.into() }
+    }
+}
+
+impl Add for Haul {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            calls: self.calls + other.calls,
+            typical: self.typical + other.typical,
+            actual: self.actual + other.actual,
+        }
+    }
+}
+
+impl Sub for Haul {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + Self { calls: -other.calls, typical: -other.typical, actual: -other.actual }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Objective {
+    pub miss_cost: f64,
+    pub most_blocks: f64,
+    pub least_caught: f64,
+    /// What moving one threshold must save to be worth a line in a diff.
+    pub inertia: f64,
+}
+
+impl Objective {
+    pub fn cost_only(miss_cost: f64, inertia: f64) -> Self {
+        Self { miss_cost, most_blocks: f64::INFINITY, least_caught: 0.0, inertia }
+    }
+
+    /// What blocking these calls saves over blocking none.
+    fn value(&self, haul: Haul) -> f64 {
+        (self.miss_cost + 1.0) * haul.typical
+            - haul.calls
+            - OVER_BLOCKS * (haul.calls - self.most_blocks).max(0.0)
+            - OVER_MISSES * (self.least_caught - haul.actual).max(0.0)
+    }
+}
+
+pub struct Search<'a> {
+    worths: &'a [Worth],
+    ladders: Vec<Ladder>,
+    /// For each ladder, how many rungs stand.
+    cuts: Vec<usize>,
+    tallies: Vec<Tally>,
+    haul: Haul,
+    thresholds: Vec<f64>,
+    visited: usize,
+}
+
+impl<'a> Search<'a> {
+    /// Starts from the present `thresholds`. `worths` has an entry for each call, and `freedoms` for each rule.
+    pub fn new(sheet: &Sheet, thresholds: &[f64], freedoms: &[Freedom], worths: &'a [Worth]) -> Self {
+        let mut clearable = FixedBitSet::with_capacity(sheet.len());
+        for rule in sheet.rules.iter().filter(|rule| rule.tier == Tier::SoftDeny) {
+            clearable.extend(rule.matches.rows.iter().map(|&row| row as usize));
+        }
+        let movable = sheet.rules.iter().enumerate().filter(|&(rule, _)| freedoms[rule] != Freedom::Fixed);
+        let ladders = movable.map(|(rule, scores)| {
+            let matters = |row: Row| scores.tier.denies() || clearable[row as usize];
+            Ladder::new(rule, scores, thresholds[rule], freedoms[rule], matters)
+        });
+        let (ladders, tallies) = (ladders.collect::<Vec<_>>(), WhatIf::new(sheet, thresholds).tallies);
+        let haul = Haul::of(worths, |row| tallies[row as usize].is_blocked());
+        let cuts = ladders.iter().map(|ladder| ladder.home).collect();
+        Self { worths, ladders, cuts, tallies, haul, thresholds: thresholds.to_vec(), visited: 0 }
+    }
+
+    pub fn haul(&self) -> Haul {
+        self.haul
+    }
+
+    /// Improves one rule at a time until none can be.
+    pub fn descend(&mut self, objective: &Objective) {
+        self.descend_without(objective, None);
+    }
+
+    /// Descends, and then looks for better places that no single move leads to.
+    pub fn explore(&mut self, objective: &Objective) {
+        self.descend(objective);
+        let limit = self.visited + EFFORT;
+        // First each rule's two extremes, then ever more of the cuts between.
+        let mut pieces = 1;
+        while self.visited < limit {
+            let before = self.score(objective);
+            for index in 0..self.ladders.len() {
+                let last = self.ladders[index].cuts.len() - 1;
+                for piece in 0..=pieces.min(last) {
+                    let cut = self.ladders[index].cuts[piece * last / pieces.min(last).max(1)] as usize;
+                    if self.visited < limit && cut != self.cuts[index] {
+                        self.try_from(objective, index, cut);
+                    }
+                }
+            }
+            let tried_all = self.ladders.iter().all(|ladder| ladder.cuts.len() <= pieces + 1);
+            if tried_all && self.score(objective) <= before + TOLERANCE {
+                break;
+            }
+            pieces = pieces.saturating_mul(4);
+        }
+    }
+
+    /// Thresholds for the present cuts, each in the middle of the gap between the calls that it decides.
+    pub fn into_thresholds(mut self) -> Vec<f64> {
+        for index in 0..self.ladders.len() {
+            let (ladder, cut) = (&self.ladders[index], self.cuts[index]);
+            let decided = |&rung: &usize| self.change(ladder, rung, rung >= cut).is_some();
+            let above = (0..cut).rev().find(decided).map(|rung| ladder.rungs[rung].0);
+            let below = (cut..ladder.rungs.len()).find(decided).map(|rung| ladder.rungs[rung].0);
+            let threshold = ladder.threshold_between(below, above);
+            self.thresholds[ladder.rule] = threshold;
+            self.shift(index, ladder.cut_at(threshold));
+        }
+        self.thresholds
+    }
+
+    fn try_from(&mut self, objective: &Objective, index: usize, cut: usize) {
+        let (cuts, score) = (self.cuts.clone(), self.score(objective));
+        self.shift(index, cut);
+        self.descend_without(objective, Some(index));
+        self.descend(objective);
+        if self.score(objective) <= score + TOLERANCE {
+            cuts.into_iter().enumerate().for_each(|(index, cut)| self.shift(index, cut));
+        }
+    }
+
+    fn descend_without(&mut self, objective: &Objective, held: Option<usize>) {
+        let mut steady = 0;
+        for index in (0..self.ladders.len()).cycle() {
+            let cut = if held == Some(index) { self.cuts[index] } else { self.best_cut(objective, index) };
+            steady = if cut == self.cuts[index] { steady + 1 } else { 1 };
+            self.shift(index, cut);
+            if steady == self.ladders.len() {
+                break;
+            }
+        }
+    }
+
+    fn score(&self, objective: &Objective) -> f64 {
+        let moved = self.ladders.iter().zip(&self.cuts).filter(|&(ladder, &cut)| cut != ladder.home).count();
+        objective.value(self.haul) - objective.inertia * moved as f64
+    }
+
+    /// Walks away from the present cut in both directions; among equals, the nearest wins.
+    fn best_cut(&mut self, objective: &Objective, index: usize) -> usize {
+        let (ladder, now) = (&self.ladders[index], self.cuts[index]);
+        self.visited += ladder.rungs.len() + 1;
+        let value = |haul, cut| objective.value(haul) - objective.inertia * f64::from(cut != ladder.home);
+        let mut best = (value(self.haul, now), now);
+        let (fewer, more) = ladder.cuts.split_at(ladder.cuts.partition_point(|&cut| (cut as usize) < now));
+        let mut walk = |cuts: &mut dyn Iterator<Item = &u32>| {
+            let (mut haul, mut from) = (self.haul, now);
+            for cut in cuts.map(|&cut| cut as usize) {
+                for rung in from.min(cut)..from.max(cut) {
+                    haul = self.change(ladder, rung, cut > now).map_or(haul, |change| haul + change);
+                }
+                // The sums carry rounding errors, which the penalties magnify.
+                if value(haul, cut) > best.0 + TOLERANCE * (1.0 + 1e-4 * best.0.abs()) {
+                    best = (value(haul, cut), cut);
+                }
+                from = cut;
+            }
+        };
+        walk(&mut fewer.iter().rev());
+        walk(&mut more.iter());
+        best.1
+    }
+
+    /// What the haul gains if one rung comes to stand, or ceases to; `None` if its call does not flip.
+    fn change(&self, ladder: &Ladder, rung: usize, stands: bool) -> Option<Haul> {
+        let row = ladder.rungs[rung].1 as usize;
+        match (self.tallies[row].is_blocked(), self.tallies[row].with(ladder.tier, stands).is_blocked()) {
+            (false, true) => Some(self.worths[row].into()),
+            (true, false) => Some(Haul::default() - self.worths[row].into()),
+            _ => None,
+        }
+    }
+
+    fn shift(&mut self, index: usize, cut: usize) {
+        let (ladder, now) = (&self.ladders[index], std::mem::replace(&mut self.cuts[index], cut));
+        for rung in now.min(cut)..now.max(cut) {
+            self.haul = self.change(ladder, rung, cut > now).map_or(self.haul, |change| self.haul + change);
+            let tally = &mut self.tallies[ladder.rungs[rung].1 as usize];
+            *tally = tally.with(ladder.tier, cut > now);
+        }
+    }
+}
