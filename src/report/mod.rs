@@ -2,12 +2,14 @@
 
 pub mod explain;
 pub mod fixes;
+mod labels;
 pub mod page;
 pub mod phrases;
 pub mod proposal;
 pub mod remote;
 mod summary;
 
+pub use labels::{imported, team};
 pub use summary::summary;
 
 /// A rule by its id, with its name where that tells more.

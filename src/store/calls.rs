@@ -220,11 +220,11 @@ impl Store {
         Ok(self.manifest.parts.par_iter().zip(self.spans()).map(search).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// Every call's id, as the provider gave it, by row.
-    pub fn call_ids(&self) -> Result<Vec<String>> {
-        let mut ids = Vec::with_capacity(self.manifest.calls());
-        for part in &self.manifest.parts {
-            for group in self.calls_table(part)?.read(&["call_id"], None)? {
+    /// The ids that the provider gave the calls at these rising rows.
+    pub fn call_ids(&self, rows: &[Row]) -> Result<Vec<String>> {
+        let mut ids = Vec::with_capacity(rows.len());
+        for (part, rows) in self.locate(rows) {
+            for group in self.calls_table(&self.manifest.parts[part])?.read(&["call_id"], Some(&rows))? {
                 let column = group.texts("call_id")?;
                 ids.extend((0..group.len()).map(|row| column.owned(row).unwrap_or_default()));
             }

@@ -36,7 +36,11 @@ impl Example {
     }
 
     /// Loads the calls of several lists in one reading of the store.
-    pub(super) fn load(store: &Store, lists: &[Vec<Row>], judged: Option<&Judged>) -> Result<Vec<Vec<Self>>> {
+    pub(in crate::engine) fn load(
+        store: &Store,
+        lists: &[Vec<Row>],
+        judged: Option<&Judged>,
+    ) -> Result<Vec<Vec<Self>>> {
         let mut calls = store.calls(&lists.concat())?.into_iter();
         let label = |row| Some(judged?.get(row)?.judgement);
         let mut load =

@@ -3,6 +3,7 @@
 //! [`Figures`] covers the policy and each of its rules, [`breakdown`] splits the blocks by time or
 //! by who made the calls, and [`RecordedFigures`] counts what the gate that really ran decided.
 
+mod agreement;
 mod breakdown;
 mod recorded;
 mod rules;
@@ -11,6 +12,7 @@ mod totals;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::agreement::{Agreement, LogOutcome, Pair, Reviewer, Votes, is_disputed};
 pub use self::breakdown::{By, Group, breakdown};
 pub use self::recorded::{RecordedFigures, RecordedRule, SourceShare};
 pub use self::rules::RuleFigures;
