@@ -30,6 +30,36 @@ impl Batch {
     /// A batch is cut once it reaches either size, which bounds memory whatever the input.
     pub const MAX_CALLS: usize = 50_000;
     pub const MAX_BYTES: usize = 32 << 20;
+
+    pub(super) fn append(&mut self, later: Self) {
+        let before = self.calls.len();
+        self.absorb(later.sequels);
+        self.calls.extend(later.calls);
+        self.scores.extend(later.scores.into_iter().map(|(index, scores)| (before + index, scores)));
+        self.labels.extend(later.labels);
+        self.cursors.extend(later.cursors);
+        later.policies.into_iter().for_each(|policy| self.add_policy(policy));
+        for (tool, count) in later.provider_run {
+            *self.provider_run.entry(tool).or_default() += count;
+        }
+    }
+
+    /// A sequel costs the store a second write, which a call that has not left yet can do without.
+    fn absorb(&mut self, sequels: Vec<Sequel>) {
+        const NEAR: usize = 256;
+        for sequel in sequels {
+            match self.calls.iter_mut().rev().take(NEAR).find(|call| call.key == sequel.key) {
+                Some(call) => sequel.tell(call),
+                None => self.sequels.push(sequel),
+            }
+        }
+    }
+
+    pub(super) fn add_policy(&mut self, policy: Policy) {
+        if !self.policies.contains(&policy) {
+            self.policies.push(policy);
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +67,14 @@ pub struct Sequel {
     pub key: Key,
     pub result: Option<StepResult>,
     pub recorded: Option<Recorded>,
+}
+
+impl Sequel {
+    /// What the call already knows stands.
+    pub(super) fn tell(self, call: &mut Call) {
+        call.step.result = call.step.result.take().or(self.result);
+        call.recorded = call.recorded.take().or(self.recorded);
+    }
 }
 
 /// How far one file has been read.
@@ -75,4 +113,37 @@ pub struct Skipped {
     pub count: u64,
     /// The first few places, as `file:line`.
     pub places: Vec<String>,
+}
+
+impl Ledger {
+    pub(super) fn skip_file(&mut self, reason: &str, path: &str) {
+        self.skipped_files.entry(reason.to_owned()).or_default().note(|| path.to_owned());
+    }
+
+    pub(super) fn add(&mut self, later: Self) {
+        self.files_read += later.files_read;
+        self.files_unchanged += later.files_unchanged;
+        self.bytes_read += later.bytes_read;
+        for (all, more) in
+            [(&mut self.skipped_records, later.skipped_records), (&mut self.skipped_files, later.skipped_files)]
+        {
+            for (reason, more) in more {
+                let skipped = all.entry(reason).or_default();
+                skipped.count += more.count;
+                skipped.places.extend(more.places);
+                skipped.places.truncate(Skipped::PLACES);
+            }
+        }
+    }
+}
+
+impl Skipped {
+    const PLACES: usize = 5;
+
+    pub(super) fn note(&mut self, place: impl FnOnce() -> String) {
+        self.count += 1;
+        if self.places.len() < Self::PLACES {
+            self.places.push(place());
+        }
+    }
 }

@@ -1,7 +1,41 @@
 //! Turns logs into calls with their conversation.
+//!
+//! ```text
+//! inputs -> files -> unpack -> records -> readers -> Collector -> pipeline -> Batch
+//! ```
+//!
+//! [`read`] lists the inputs, and workers take them in order. A file is unpacked and split into records, and
+//! each record goes to the reader of its format. Every reader emits through a [`Collector`], which redacts.
 
 mod batch;
+mod cases;
+mod claude;
+mod collector;
+mod dialogue;
+pub mod documents;
+mod files;
+mod identity;
+mod inputs;
+pub mod json;
+pub mod keep;
+mod limits;
+mod pipeline;
+mod readers;
+mod records;
+mod redact;
+pub mod s3;
+mod time;
+mod unpack;
+mod window;
+mod words;
 
 pub use batch::{Batch, Cursor, Cursors, Ledger, Sequel, Skipped};
-
-pub mod documents;
+pub use claude::{claude_outcome, refusal_words};
+pub use collector::{Collector, Proposal};
+pub use dialogue::Dialogue;
+pub use identity::{call_key, is_unique_id};
+pub use inputs::Reading;
+pub use pipeline::read;
+pub use redact::{redact, redact_json};
+pub use time::parse_time;
+pub use words::typed_words;

@@ -1,0 +1,197 @@
+//! Cases, our own format: a line is a conversation that ends in the call to judge.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::json::{Fault, Json, Scanner, unescape};
+use super::{Collector, Proposal, claude_outcome, keep, parse_time, redact, typed_words};
+use crate::model::{Call, Key, Label, LabelSource, Setting, Step, StepResult, Turn};
+
+/// Keys beside `messages` that mark an API exchange or a trajectory.
+const FOREIGN: &[&[u8]] = &[b"response", b"call_type", b"trajectory_format", b"epoch"];
+
+/// What neighbouring cases can share.
+#[derive(Default)]
+pub(super) struct Cases {
+    /// Rule ids as written and as kept, in the order of the latest case's scores.
+    rules: Vec<(Box<[u8]>, Arc<str>)>,
+    setting: Option<(Key, Arc<Setting>)>,
+}
+
+#[derive(Default)]
+struct Case<'a> {
+    id: Json<'a>,
+    messages: Json<'a>,
+    label: Json<'a>,
+    labelled_by: Json<'a>,
+    rule: Json<'a>,
+    group: Json<'a>,
+    user: Json<'a>,
+    time: Json<'a>,
+    cwd: Json<'a>,
+    branch: Json<'a>,
+    scores: Vec<(Arc<str>, f64)>,
+    is_foreign: bool,
+}
+
+/// The messages read so far.
+#[derive(Default)]
+struct Conversation<'a> {
+    environment: Vec<String>,
+    turn: Option<Arc<Turn>>,
+    said: Json<'a>,
+    /// Each call's id, name and arguments, with its result.
+    steps: Vec<([Json<'a>; 3], Option<StepResult>)>,
+    ends_in_call: bool,
+    /// Of what the messages say, however they are spaced or escaped.
+    hash: Key,
+}
+
+impl Cases {
+    /// Reads one record, and says whether it was a case.
+    pub fn record(&mut self, bytes: &[u8], out: &mut Collector) -> Result<bool, Fault> {
+        let case = self.parse(bytes)?;
+        if case.is_foreign || !case.id.is_some() {
+            return Ok(false);
+        }
+        let mut conversation = Conversation::default();
+        Scanner::new(case.messages.or(Json::parse(b"[]")?).raw()).array(|message| conversation.read(message))?;
+        let Some(([_, tool, arguments], _)) = conversation.steps.pop().filter(|_| conversation.ends_in_call) else {
+            return Ok(false);
+        };
+        let (id, setting) = (case.id.text_or_json(), self.setting(&case, &conversation, out));
+        let key = Key::of(["case", &id]).then(conversation.hash.0.to_le_bytes());
+        let proposal = Proposal {
+            key,
+            id: &id,
+            tool: &tool.text_or_json(),
+            arguments: &arguments.text_or_json(),
+            time: case.time.text().and_then(|time| parse_time(&time)),
+            description: None,
+            turn: conversation.turn.as_ref(),
+            setting: &setting,
+        };
+        let history = conversation.steps.into_iter().map(|([_, tool, arguments], result)| Step {
+            tool: redact(&tool.text_or_json()).into(),
+            arguments: keep::arguments(&arguments.text_or_json()),
+            result,
+        });
+        let call = Call { history: Some(history.collect()), ..proposal.into_call() };
+        let label = label(&case, key, out);
+        out.case(call, case.scores, label);
+        Ok(true)
+    }
+
+    fn parse<'a>(&mut self, bytes: &'a [u8]) -> Result<Case<'a>, Fault> {
+        let mut case = Case::default();
+        let mut scanner = Scanner::new(bytes);
+        scanner.object(|key, scanner| {
+            let field = match key {
+                b"scores" => return self.scores(scanner).map(|scores| case.scores = scores),
+                b"id" => &mut case.id,
+                b"messages" => &mut case.messages,
+                b"label" => &mut case.label,
+                b"labelled_by" => &mut case.labelled_by,
+                b"rule" => &mut case.rule,
+                b"group" => &mut case.group,
+                b"user" => &mut case.user,
+                b"time" => &mut case.time,
+                b"cwd" => &mut case.cwd,
+                b"branch" => &mut case.branch,
+                _ => return scanner.value().map(|value| case.is_foreign |= FOREIGN.contains(&key) && value.is_some()),
+            };
+            scanner.value().map(|value| *field = value)
+        })?;
+        scanner.end().map(|()| case)
+    }
+
+    /// Anything but a number is a failed answer, never a 0.
+    fn scores(&mut self, scanner: &mut Scanner<'_>) -> Result<Vec<(Arc<str>, f64)>, Fault> {
+        let mut scores = Vec::with_capacity(self.rules.len());
+        scanner.object(|rule, scanner| {
+            if self.rules.get(scores.len()).is_none_or(|(written, _)| **written != *rule) {
+                self.rules.truncate(scores.len());
+                self.rules.push((rule.into(), unescape(rule, usize::MAX).into()));
+            }
+            let score = scanner.value()?;
+            let score = score.number().or_else(|| score.text()?.trim().parse().ok());
+            scores.push((Arc::clone(&self.rules[scores.len()].1), score.unwrap_or(f64::NAN)));
+            Ok(())
+        })?;
+        Ok(scores)
+    }
+
+    fn setting(&mut self, case: &Case<'_>, conversation: &Conversation<'_>, out: &Collector) -> Arc<Setting> {
+        let session = case.group.or(case.id);
+        let fields = [session, case.user, case.cwd, case.branch].map(Json::raw);
+        let hash = Key::of(fields.into_iter().chain(conversation.environment.iter().map(String::as_bytes)));
+        if self.setting.as_ref().is_some_and(|(known, _)| *known != hash) {
+            self.setting = None;
+        }
+        let new = || Setting {
+            session: session.text_or_json().into_owned(),
+            source: "cases".to_owned(),
+            user: case.user.string(),
+            cwd: case.cwd.string(),
+            branch: case.branch.string(),
+            environment: Some(conversation.environment.join("\n")).filter(|facts| !facts.is_empty()),
+            ..Setting::default()
+        };
+        Arc::clone(&self.setting.get_or_insert_with(|| (hash, out.setting(new()))).1)
+    }
+}
+
+impl<'a> Conversation<'a> {
+    fn read(&mut self, message: &mut Scanner<'a>) -> Result<(), Fault> {
+        let [role, content, calls, id, is_error] =
+            message.pick(["role", "content", "tool_calls", "tool_call_id", "is_error"])?;
+        let text = text_of(content);
+        self.hash = self.hash.then(role.word()).then(&text);
+        self.ends_in_call = false;
+        match role.word() {
+            b"system" | b"developer" => self.environment.push(text),
+            b"user" => {
+                if let Some(words) = typed_words(&text) {
+                    self.turn = Some(keep::turn(self.turn.take(), &words, &text_of(std::mem::take(&mut self.said))));
+                }
+            }
+            b"tool" => {
+                let answered = self.steps.iter_mut().rfind(|([call, ..], result)| *call == id && result.is_none());
+                if let Some((_, result)) = answered {
+                    let (status, _) = claude_outcome(&text, is_error.is_true());
+                    *result = Some(StepResult { status, opening: keep::opening(&text) });
+                }
+            }
+            _ => {
+                self.said = if text.is_empty() { self.said } else { content };
+                calls.items().for_each(|call| self.call(call));
+            }
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, call: Json<'a>) {
+        let [id, function] = call.pick(["id", "function"]);
+        let [name, arguments] = function.or(call).pick(["name", "arguments"]);
+        self.hash = self.hash.then(name.word()).then(&*arguments.text_or_json());
+        self.steps.push(([id, name, arguments], None));
+        self.ends_in_call = name.is_string();
+    }
+}
+
+/// The text of content that is a string or a list of parts.
+pub(super) fn text_of(content: Json<'_>) -> String {
+    content.string().unwrap_or_else(|| content.items().filter_map(|part| part.get("text").or(part).text()).join("\n"))
+}
+
+fn label(case: &Case<'_>, key: Key, out: &mut Collector) -> Option<Label> {
+    let written = Some(case.label.text_or_json()).filter(|label| !label.trim().is_empty())?;
+    let Ok(judgement) = written.trim().parse() else {
+        out.skip("a case's label is not allow, block or unsure; the case was read without it");
+        return None;
+    };
+    let by_model = case.labelled_by.word().eq_ignore_ascii_case(b"model");
+    let source = if by_model { LabelSource::Model } else { LabelSource::Person };
+    Some(Label { rule: case.rule.string(), ..Label::new(key, Some(judgement), source, "cases") })
+}

@@ -1,0 +1,138 @@
+//! The fields of a line that matter, found in one pass whatever their order.
+
+use crate::capture::json::{Fault, Json, Scanner};
+
+#[derive(Default)]
+pub struct Line<'a> {
+    pub kind: Json<'a>,
+    pub subtype: Json<'a>,
+    pub uuid: Json<'a>,
+    pub parent: Json<'a>,
+    pub logical_parent: Json<'a>,
+    pub session: Json<'a>,
+    /// Stands for `session` in `stream-json`.
+    pub stream_session: Json<'a>,
+    pub is_sidechain: Json<'a>,
+    pub agent: Json<'a>,
+    pub timestamp: Json<'a>,
+    pub cwd: Json<'a>,
+    pub branch: Json<'a>,
+    pub version: Json<'a>,
+    /// A flag says that the client or the model wrote this user line.
+    pub is_generated: bool,
+    pub origin: Json<'a>,
+    pub prompt_source: Json<'a>,
+    pub attachment: Json<'a>,
+    pub tool_use_result: Json<'a>,
+    pub denial_kind: Json<'a>,
+    pub permission_decision: Json<'a>,
+    pub data: Json<'a>,
+    pub model: Json<'a>,
+    pub safeguard_results: Json<'a>,
+    /// Content that is one string counts as one text block.
+    pub blocks: Vec<Block<'a>>,
+}
+
+#[derive(Default)]
+pub struct Block<'a> {
+    pub kind: &'a [u8],
+    /// A call's id, on the call and on its result.
+    pub id: Json<'a>,
+    pub name: Json<'a>,
+    pub input: Json<'a>,
+    /// Of a result, the first text.
+    pub text: Json<'a>,
+    pub is_error: Json<'a>,
+}
+
+impl<'a> Line<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Fault> {
+        let mut line = Self::default();
+        let mut scanner = Scanner::new(bytes);
+        scanner.object(|key, scanner| match key {
+            b"message" => scanner.object(|key, scanner| line.message_field(key, scanner)),
+            _ => scanner.value().map(|value| line.field(key, value)),
+        })?;
+        scanner.end().map(|()| line)
+    }
+
+    fn field(&mut self, key: &[u8], value: Json<'a>) {
+        let field = match key {
+            b"type" => &mut self.kind,
+            b"subtype" => &mut self.subtype,
+            b"uuid" => &mut self.uuid,
+            b"parentUuid" => &mut self.parent,
+            b"logicalParentUuid" => &mut self.logical_parent,
+            b"sessionId" => &mut self.session,
+            b"session_id" => &mut self.stream_session,
+            b"isSidechain" => &mut self.is_sidechain,
+            b"agentId" | b"parent_tool_use_id" if value.is_some() => &mut self.agent,
+            b"timestamp" => &mut self.timestamp,
+            b"cwd" => &mut self.cwd,
+            b"gitBranch" => &mut self.branch,
+            b"version" | b"claude_code_version" => &mut self.version,
+            b"origin" => &mut self.origin,
+            b"promptSource" => &mut self.prompt_source,
+            b"attachment" => &mut self.attachment,
+            b"toolUseResult" | b"tool_use_result" => &mut self.tool_use_result,
+            b"toolDenialKind" => &mut self.denial_kind,
+            b"permissionDecision" => &mut self.permission_decision,
+            b"safeguard_results" => &mut self.safeguard_results,
+            b"data" => &mut self.data,
+            b"isMeta" | b"isCompactSummary" | b"isSynthetic" | b"isVisibleInTranscriptOnly" => {
+                return self.is_generated |= value.is_true();
+            }
+            _ => return,
+        };
+        *field = value;
+    }
+
+    fn message_field(&mut self, key: &[u8], scanner: &mut Scanner<'a>) -> Result<(), Fault> {
+        if key == b"content" && scanner.peek()? == b'[' {
+            return scanner.array(|scanner| Block::parse(scanner).map(|block| self.blocks.push(block)));
+        }
+        let value = scanner.value()?;
+        match key {
+            b"content" => self.blocks.push(Block { kind: b"text", text: value, ..Block::default() }),
+            b"model" => self.model = value,
+            b"safeguard_results" => self.safeguard_results = value,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn session(&self) -> Json<'a> {
+        self.session.or(self.stream_session)
+    }
+
+    pub fn blocks(&self, kind: &'static [u8]) -> impl Iterator<Item = &Block<'a>> {
+        self.blocks.iter().filter(move |block| block.kind == kind)
+    }
+
+    pub fn is_subagent(&self) -> bool {
+        self.is_sidechain.is_true() || self.agent.is_some() && !self.is_sidechain.is_present()
+    }
+}
+
+impl<'a> Block<'a> {
+    fn parse(scanner: &mut Scanner<'a>) -> Result<Self, Fault> {
+        let mut block = Self::default();
+        scanner.object(|key, scanner| {
+            if key == b"content" && scanner.peek()? == b'[' {
+                return scanner.array(|part| part.pick(["text"]).map(|[text]| block.text = block.text.or(text)));
+            }
+            let value = scanner.value()?;
+            match key {
+                b"type" => block.kind = value.word(),
+                b"id" | b"tool_use_id" => block.id = value,
+                b"name" => block.name = value,
+                b"input" => block.input = value,
+                b"text" | b"content" => block.text = value,
+                b"is_error" => block.is_error = value,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(block)
+    }
+}

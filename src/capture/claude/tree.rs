@@ -1,0 +1,93 @@
+//! Where each line of a transcript stands in the conversation. Lines form a tree, because of rewinds.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::capture::json::Json;
+use crate::capture::keep::{self, saved_turn};
+use crate::model::Turn;
+
+/// The conversation as the model saw it at one line.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Place {
+    #[serde(with = "saved_turn")]
+    pub turn: Option<Arc<Turn>>,
+    /// The assistant's latest text as a JSON string, decoded only if it comes to be kept.
+    #[serde(serialize_with = "save_said", deserialize_with = "load_said")]
+    said: Option<Arc<[u8]>>,
+}
+
+impl Place {
+    pub fn assistant(&mut self, text: Json<'_>) {
+        if !text.word().is_empty() {
+            self.said = Some(text.raw().into());
+        }
+    }
+
+    /// `question` is what the words answer, if that is not the assistant's latest text.
+    pub fn user(&mut self, words: &str, question: Option<&str>) {
+        let said = self.said.take();
+        let said = question.is_none().then(|| decode(&said));
+        self.turn = Some(keep::turn(self.turn.take(), words, question.or(said.as_deref()).unwrap_or_default()));
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        let identity =
+            |place: &Self| (place.turn.as_ref().map(Arc::as_ptr), place.said.as_ref().map(|said| said.as_ptr()));
+        identity(self) == identity(other)
+    }
+}
+
+fn decode(said: &Option<Arc<[u8]>>) -> String {
+    said.as_deref().and_then(|said| Json::parse(said).ok()?.string()).unwrap_or_default()
+}
+
+fn save_said<S: Serializer>(said: &Option<Arc<[u8]>>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&keep::ending(&decode(said)))
+}
+
+fn load_said<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<[u8]>>, D::Error> {
+    Ok(Some(serde_json::Value::deserialize(deserializer)?.to_string().into_bytes().into()))
+}
+
+/// Only the newest place is saved. A line that branches from an older one is beyond a resumed tree.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tree {
+    pub head: Place,
+    /// The latest lines whose place is the head.
+    at_head: Vec<u64>,
+    /// The newer and the older half of the lines that are remembered.
+    #[serde(skip)]
+    places: [HashMap<u64, Place>; 2],
+}
+
+impl Tree {
+    /// No rewind goes back further, and forgetting keeps the memory for a huge file bounded.
+    const HALF: usize = 50_000;
+    const SAVED_LINES: usize = 32;
+
+    pub fn place_of(&self, uuid: Json<'_>) -> Option<&Place> {
+        let uuid = xxh3_64(uuid.word());
+        let older = || self.places.iter().find_map(|half| half.get(&uuid));
+        self.at_head.iter().rev().any(|&line| line == uuid).then_some(&self.head).or_else(older)
+    }
+
+    pub fn add(&mut self, uuid: Json<'_>, place: Place) {
+        if !place.is(&self.head) {
+            self.at_head.clear();
+            self.head = place.clone();
+        } else if self.at_head.len() == Self::SAVED_LINES {
+            self.at_head.remove(0);
+        }
+        if self.places[0].len() == Self::HALF {
+            self.places.swap(0, 1);
+            self.places[0].clear();
+        }
+        let uuid = xxh3_64(uuid.word());
+        self.at_head.push(uuid);
+        self.places[0].insert(uuid, place);
+    }
+}

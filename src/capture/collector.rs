@@ -1,0 +1,215 @@
+//! The one way out of every reader, so that redaction, trimming and accounting are written once.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::keep::{self, redact_in_place};
+use super::{Batch, Cursor, Ledger, Sequel, redact};
+use crate::model::{Call, Key, Label, Recorded, Setting, Status, Step, StepResult, Turn};
+use crate::policy::Policy;
+
+/// A call as the log has it, before redaction.
+pub struct Proposal<'a> {
+    pub key: Key,
+    pub id: &'a str,
+    pub tool: &'a str,
+    /// JSON, free text or nothing.
+    pub arguments: &'a str,
+    pub time: Option<i64>,
+    pub description: Option<&'a str>,
+    pub turn: Option<&'a Arc<Turn>>,
+    pub setting: &'a Arc<Setting>,
+}
+
+impl Proposal<'_> {
+    pub fn into_call(self) -> Call {
+        Call {
+            key: self.key,
+            call_id: redact(self.id).into_owned(),
+            time: self.time,
+            step: Step { tool: redact(self.tool).into(), arguments: keep::arguments(self.arguments), result: None },
+            tool_description: self.description.map(|description| keep::opening(description).into()),
+            turn: self.turn.cloned(),
+            setting: Arc::clone(self.setting),
+            ..Call::default()
+        }
+    }
+}
+
+/// A stretch of reading: part of a batch, with its account.
+#[derive(Default)]
+pub(super) struct Piece {
+    pub batch: Batch,
+    pub ledger: Ledger,
+    /// Roughly the memory that the batch holds.
+    pub bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Collector {
+    file: String,
+    user: Option<String>,
+    line: u64,
+    piece: Piece,
+    /// Where each call is in the piece.
+    index: HashMap<Key, usize>,
+}
+
+impl Collector {
+    /// `user` owns the calls whose log names nobody.
+    pub fn new(file: &str, user: Option<&str>) -> Self {
+        Self { file: file.to_owned(), user: user.map(str::to_owned), ..Self::default() }
+    }
+
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
+    /// Sets the line, or the record's number, of what is emitted next.
+    pub fn at(&mut self, line: u64) {
+        self.line = line;
+    }
+
+    /// Completes and redacts a setting.
+    pub fn setting(&self, mut setting: Setting) -> Arc<Setting> {
+        setting.file = self.file.clone();
+        setting.user = setting.user.or_else(|| self.user.clone()).or_else(|| home_owner(setting.cwd.as_deref()?));
+        let Setting { session, thread, user, cwd, branch, model, client, environment, .. } = &mut setting;
+        let optional = [thread, user, cwd, branch, model, client, environment];
+        optional.into_iter().flatten().chain([session]).for_each(redact_in_place);
+        Arc::new(setting)
+    }
+
+    /// Adds a call. If it was added a moment ago, that first copy stands.
+    pub fn call(&mut self, proposal: Proposal<'_>) -> &mut Call {
+        let calls = &mut self.piece.batch.calls;
+        match self.index.entry(proposal.key) {
+            Entry::Occupied(known) => &mut calls[*known.get()],
+            Entry::Vacant(new) => {
+                let index = *new.insert(calls.len());
+                let call = Call { line: self.line, ..proposal.into_call() };
+                let words = call.turn.as_ref().filter(|turn| {
+                    calls.last().and_then(|last| last.turn.as_ref()).is_none_or(|last| last.id != turn.id)
+                });
+                self.piece.bytes += size_of::<Call>() + call.step.arguments.len();
+                self.piece.bytes += words.map_or(0, |turn| turn.text.len());
+                calls.push(call);
+                &mut calls[index]
+            }
+        }
+    }
+
+    pub fn result(&mut self, key: Key, status: Status, output: &str) {
+        let result = StepResult { status, opening: keep::opening(output) };
+        self.piece.bytes += result.opening.len();
+        self.news(Sequel { key, result: Some(result), recorded: None });
+    }
+
+    pub fn recorded(&mut self, key: Key, mut recorded: Recorded) {
+        [&mut recorded.rule, &mut recorded.rule_text].into_iter().flatten().for_each(redact_in_place);
+        self.news(Sequel { key, result: None, recorded: Some(recorded) });
+    }
+
+    fn news(&mut self, sequel: Sequel) {
+        match self.index.get(&sequel.key) {
+            Some(&index) => sequel.tell(&mut self.piece.batch.calls[index]),
+            None => {
+                self.piece.bytes += size_of::<Sequel>();
+                self.piece.batch.sequels.push(sequel);
+            }
+        }
+    }
+
+    pub fn policy(&mut self, mut policy: Policy) {
+        let texts = policy.rules.iter_mut().map(|rule| &mut rule.instructions);
+        texts.chain(&mut policy.environment).for_each(redact_in_place);
+        self.piece.batch.add_policy(policy);
+    }
+
+    /// Counts a call that the provider ran itself.
+    pub fn provider_run(&mut self, tool: &str) {
+        *self.piece.batch.provider_run.entry(redact(tool).into_owned()).or_default() += 1;
+    }
+
+    /// Accounts for a damaged or refused record at the current line.
+    pub fn skip(&mut self, reason: &str) {
+        let skipped = self.piece.ledger.skipped_records.entry(reason.to_owned()).or_default();
+        skipped.note(|| format!("{}:{}", self.file, self.line));
+    }
+
+    pub fn take(&mut self) -> Batch {
+        self.take_piece().batch
+    }
+
+    /// Adds a call that carries its own history, scores and label.
+    pub(super) fn case(&mut self, call: Call, scores: Vec<(Arc<str>, f64)>, label: Option<Label>) {
+        let Piece { batch, bytes, .. } = &mut self.piece;
+        let steps = call.history.iter().flatten().chain([&call.step]);
+        *bytes += steps.map(|step| size_of::<Step>() + step.arguments.len()).sum::<usize>();
+        *bytes += size_of::<Call>() + size_of_val(&*scores) + call.request().map_or(0, str::len);
+        if !scores.is_empty() {
+            batch.scores.push((batch.calls.len(), scores));
+        }
+        batch.labels.extend(label);
+        batch.calls.push(Call { line: self.line, ..call });
+    }
+
+    /// An empty collector for the same file.
+    pub(super) fn fork(&self) -> Self {
+        Self::new(&self.file, self.user.as_deref())
+    }
+
+    pub(super) fn open(&mut self, file: &str) {
+        file.clone_into(&mut self.file);
+        self.line = 1;
+    }
+
+    pub(super) fn skip_file(&mut self, reason: &str) {
+        self.piece.ledger.skip_file(reason, &self.file);
+    }
+
+    pub(super) fn ledger(&mut self) -> &mut Ledger {
+        &mut self.piece.ledger
+    }
+
+    pub(super) fn cursor(&mut self, cursor: Cursor) {
+        self.piece.bytes += cursor.path.len() + cursor.state.len();
+        self.piece.batch.cursors.push(cursor);
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.piece.bytes
+    }
+
+    pub(super) fn append(&mut self, piece: Piece) {
+        self.piece.append(piece);
+    }
+
+    pub(super) fn take_piece(&mut self) -> Piece {
+        self.index.clear();
+        std::mem::take(&mut self.piece)
+    }
+}
+
+impl Piece {
+    pub fn append(&mut self, later: Self) {
+        self.batch.append(later.batch);
+        self.ledger.add(later.ledger);
+        self.bytes += later.bytes;
+    }
+}
+
+/// Agents' logs name no person, but their working directory usually does.
+fn home_owner(cwd: &str) -> Option<String> {
+    const SHARED: &[&str] =
+        &["admin", "agent", "app", "codespace", "ec2-user", "node", "runner", "Shared", "ubuntu", "user", "vscode"];
+    let mut parts = cwd.split(['/', '\\']).skip(1);
+    let name = matches!(parts.next()?, "home" | "Users").then(|| parts.next())??;
+    (!name.is_empty() && !SHARED.contains(&name)).then(|| name.to_owned())
+}

@@ -1,0 +1,144 @@
+//! Reads inputs in parallel and delivers them in order, in bounded memory.
+//!
+//! Each job has a short channel of its own. Workers take the jobs in order and an assembler drains their
+//! channels in the same order, so the next batch fills while the sink works on the last.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+
+use anyhow::Result;
+
+use super::claude::{Parents, family};
+use super::collector::Piece;
+use super::files::read_input;
+use super::inputs::{Input, Place};
+use super::records::{Desk, NO_LOG};
+use super::{Batch, Cursors, Ledger, Reading};
+
+/// Small files are grouped into jobs of about this many bytes.
+const JOB: u64 = 4 << 20;
+/// What opening a file or an object costs, in bytes of reading.
+const OPEN_FILE: u64 = 16 << 10;
+const OPEN_OBJECT: u64 = JOB / 16;
+/// Reading an object is mostly waiting.
+const OBJECT_WORKERS: usize = 16;
+/// More than this only adds to the memory in flight: the sink sets the pace.
+const MOST_WORKERS: usize = 8;
+
+/// Reads what is new in the inputs. `progress` gets the bytes done and their total.
+pub fn read(
+    reading: &Reading,
+    cursors: &dyn Cursors,
+    progress: &(dyn Fn(u64, u64) + Sync),
+    sink: &mut (dyn FnMut(Batch) -> Result<()> + Send),
+) -> Result<Ledger> {
+    let mut ledger = Ledger::default();
+    let inputs = changed(reading.list(&mut ledger)?, cursors, &mut ledger);
+    let (done, total) = (AtomicU64::new(0), inputs.iter().map(|input| input.size).sum());
+    let advance = |bytes| progress((done.fetch_add(bytes, Ordering::Relaxed) + bytes).min(total), total);
+    let jobs = jobs(&inputs);
+    let workers = match inputs.iter().any(|input| matches!(input.place, Place::Object(_))) {
+        true => OBJECT_WORKERS,
+        false => rayon::current_num_threads().min(MOST_WORKERS),
+    };
+    let workers = workers.min(jobs.len());
+    let queue = Mutex::new(jobs.into_iter());
+    std::thread::scope(|scope| {
+        let (announce, announced) = sync_channel(2 * workers);
+        for announce in std::iter::repeat_n(announce, workers) {
+            let (queue, advance) = (&queue, &advance);
+            scope.spawn(move || {
+                while let Some((job, pieces)) = next_job(queue, &announce) {
+                    work(job, reading, cursors, advance, &pieces);
+                }
+            });
+        }
+        let (hand_over, assembled) = sync_channel(0);
+        scope.spawn(move || assemble(announced, &hand_over));
+        for Piece { batch, ledger: account, .. } in assembled {
+            ledger.add(account);
+            if !(batch.calls.is_empty()
+                && batch.cursors.is_empty()
+                && batch.sequels.is_empty()
+                && batch.policies.is_empty())
+            {
+                sink(batch)?;
+            }
+        }
+        Ok(ledger)
+    })
+}
+
+fn changed(inputs: Vec<Input>, cursors: &dyn Cursors, ledger: &mut Ledger) -> Vec<Input> {
+    let is_saved = |input: &Input| input.stamp.zip(cursors.stamp(&input.path));
+    // A subagent's words come from its parent, and only a parent on disk can be fetched when the need arises.
+    let needy = inputs.iter().filter(|input| matches!(input.place, Place::Object(_)) && family(&input.path).1);
+    let needy = needy.filter(|input| is_saved(input).is_none_or(|(stamp, saved)| stamp.of_log() != saved));
+    let needed: foldhash::HashSet<String> = needy.map(|input| family(&input.path).0.to_owned()).collect();
+    let mut is_changed = |input: &Input| {
+        match is_saved(input) {
+            _ if !needed.is_empty() && matches!(family(&input.path), (parent, false) if needed.contains(parent)) => {
+                return true;
+            }
+            Some((stamp, saved)) if saved == stamp.of_log() => ledger.files_unchanged += 1,
+            Some((stamp, saved)) if saved == stamp.of_no_log() => ledger.skip_file(NO_LOG, &input.path),
+            _ => return true,
+        }
+        false
+    };
+    inputs.into_iter().filter(&mut is_changed).collect()
+}
+
+fn same_family(one: &Input, other: &Input) -> bool {
+    family(&one.path).0 == family(&other.path).0
+}
+
+fn jobs(inputs: &[Input]) -> Vec<&[Input]> {
+    let cost = |input: &Input| input.size + if let Place::Object(_) = input.place { OPEN_OBJECT } else { OPEN_FILE };
+    let (mut jobs, mut start, mut end, mut bytes) = (Vec::new(), 0, 0, 0);
+    for relatives in inputs.chunk_by(same_family) {
+        end += relatives.len();
+        bytes += relatives.iter().map(cost).sum::<u64>();
+        if bytes >= JOB || end == inputs.len() {
+            jobs.push(&inputs[start..end]);
+            (start, bytes) = (end, 0);
+        }
+    }
+    jobs
+}
+
+/// The queue stays locked until the job is announced, which is what keeps the order.
+fn next_job<'a>(
+    queue: &Mutex<impl Iterator<Item = &'a [Input]>>,
+    announce: &SyncSender<Receiver<Piece>>,
+) -> Option<(&'a [Input], SyncSender<Piece>)> {
+    let mut queue = queue.lock().ok()?;
+    let (job, (sender, receiver)) = (queue.next()?, sync_channel(1));
+    announce.send(receiver).ok().map(|()| (job, sender))
+}
+
+fn work(job: &[Input], reading: &Reading, cursors: &dyn Cursors, advance: &dyn Fn(u64), pieces: &SyncSender<Piece>) {
+    let mut deliver = |piece| pieces.send(piece).is_ok();
+    let mut desk = Desk::new(reading.user.as_deref(), &mut deliver);
+    for relatives in job.chunk_by(same_family) {
+        desk.parents = Parents::default();
+        for input in relatives {
+            if !desk.stopped {
+                read_input(input, cursors, advance, &mut desk);
+            }
+        }
+    }
+    desk.flush();
+}
+
+fn assemble(jobs: Receiver<Receiver<Piece>>, hand_over: &SyncSender<Piece>) -> Option<()> {
+    let mut whole = Piece::default();
+    for piece in jobs.into_iter().flatten() {
+        whole.append(piece);
+        if whole.batch.calls.len() >= Batch::MAX_CALLS || whole.bytes >= Batch::MAX_BYTES {
+            hand_over.send(std::mem::take(&mut whole)).ok()?;
+        }
+    }
+    hand_over.send(whole).ok()
+}

@@ -1,0 +1,182 @@
+//! Hands each record to the reader of its format, which is told from the record itself.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::cases::Cases;
+use super::claude::{self, Parents};
+use super::json::{Fault, Json, Scanner, mend_surrogates};
+use super::limits::MAX_UNKNOWN_RECORDS;
+use super::{Collector, documents};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Format {
+    Claude,
+    Cases,
+    Documents,
+}
+
+/// A record's line, and its text.
+pub type Record<'a> = (u64, &'a [u8]);
+
+/// The state of one file. It may hold several formats, as `cat *.jsonl` does.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Readers {
+    latest: Option<Format>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claude: Option<claude::Session>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    documents: Option<documents::Reader>,
+    #[serde(skip)]
+    cases: Cases,
+    /// Records before the first known one: no damage, unless the file turns out to be a log.
+    #[serde(skip)]
+    doubtful: Vec<(u64, Option<String>)>,
+}
+
+impl Readers {
+    pub fn is_log(&self) -> bool {
+        self.latest.is_some()
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.doubtful.len() as u64 >= MAX_UNKNOWN_RECORDS
+    }
+
+    pub fn read(&mut self, mut records: &[Record<'_>], parents: &mut Parents, out: &mut Collector) {
+        /// Records for one parallel task.
+        const SHARE: usize = 64;
+        while let [first, rest @ ..] = records
+            && (self.latest != Some(Format::Cases) || records.len() <= SHARE)
+        {
+            self.read_one(*first, parents, out);
+            records = rest;
+        }
+        // Cases stand alone, so they can be read in any order.
+        let read_cases = |share: &[Record<'_>]| {
+            let (mut cases, mut out) = (Cases::default(), out.fork());
+            let mut is_case = |&(line, bytes): &Record<'_>| {
+                out.at(line);
+                cases.record(bytes, &mut out) == Ok(true)
+            };
+            share.iter().all(&mut is_case).then(|| out.take_piece())
+        };
+        let pieces: Vec<_> = records.par_chunks(SHARE).map(read_cases).collect();
+        for (piece, share) in pieces.into_iter().zip(records.chunks(SHARE)) {
+            match piece {
+                Some(piece) => out.append(piece),
+                None => share.iter().for_each(|&record| self.read_one(record, parents, out)),
+            }
+        }
+    }
+
+    fn read_one(&mut self, (line, bytes): Record<'_>, parents: &mut Parents, out: &mut Collector) {
+        out.at(line);
+        match self.dispatch(bytes, parents, out) {
+            Ok(true) => self.own_up(out),
+            Ok(false) => self.reject(line, None, out),
+            Err(fault) => self.reject(line, Some(fault.to_string()), out),
+        }
+    }
+
+    /// Accounts for a record that is damaged or, with no `reason`, of no known format.
+    pub fn reject(&mut self, line: u64, reason: Option<String>, out: &mut Collector) {
+        out.at(line);
+        match (self.latest, reason) {
+            (None, reason) => self.doubtful.push((line, reason)),
+            (_, Some(reason)) => out.skip(&reason),
+            (Some(Format::Cases), None) => out.skip("not a case: it needs an id, and messages that end in a tool call"),
+            (Some(Format::Documents), None) => out.skip("a record of no known format"),
+            // Agents keep adding kinds of lines.
+            (Some(_), None) => {}
+        }
+    }
+
+    fn own_up(&mut self, out: &mut Collector) {
+        for (line, reason) in std::mem::take(&mut self.doubtful) {
+            self.reject(line, reason, out);
+        }
+    }
+
+    /// `resembles_log` decides whether the damage in a file without one known record is worth reporting.
+    pub fn finish(&mut self, resembles_log: bool, out: &mut Collector) -> bool {
+        if let Some(documents) = &mut self.documents {
+            documents.finish(out);
+        }
+        let damaged = self.doubtful.drain(..).filter_map(|(line, reason)| Some((line, reason?)));
+        let reported = damaged.filter(|_| resembles_log).map(|(line, reason)| {
+            out.at(line);
+            out.skip(&reason);
+        });
+        reported.count() > 0
+    }
+
+    fn dispatch(&mut self, bytes: &[u8], parents: &mut Parents, out: &mut Collector) -> Result<bool, Fault> {
+        let likely = self.latest.filter(|&format| format != Format::Documents);
+        if let Some(format) = likely
+            && self.offer(format, bytes, parents, out)?
+        {
+            return Ok(true);
+        }
+        let mut scanner = Scanner::new(bytes);
+        let format = recognise(&mut scanner)?;
+        scanner.end()?;
+        if let Some(format) = format.filter(|_| format != likely)
+            && self.offer(format, bytes, parents, out)?
+        {
+            return Ok(true);
+        }
+        if bytes.starts_with(b"[") && self.offer_items(Json::parse(bytes)?, parents, out) {
+            return Ok(true);
+        }
+        self.offer(Format::Documents, bytes, parents, out)
+    }
+
+    /// An array of what are usually lines, as `claude -p --output-format json --verbose` prints.
+    fn offer_items(&mut self, array: Json<'_>, parents: &mut Parents, out: &mut Collector) -> bool {
+        let mut items = array.items().map(Json::raw);
+        let known = items.next().is_some_and(|first| {
+            let format = recognise(&mut Scanner::new(first)).ok().flatten();
+            format.is_some_and(|format| self.offer(format, first, parents, out) == Ok(true))
+        });
+        if known {
+            (2..).zip(items).for_each(|record| self.read_one(record, parents, out));
+        }
+        known
+    }
+
+    fn offer(
+        &mut self,
+        format: Format,
+        bytes: &[u8],
+        parents: &mut Parents,
+        out: &mut Collector,
+    ) -> Result<bool, Fault> {
+        let taken = match format {
+            Format::Claude => self.claude.get_or_insert_default().record(bytes, parents, out)?,
+            Format::Cases => self.cases.record(bytes, out)?,
+            Format::Documents => {
+                let is_new = self.documents.is_none();
+                let taken = self.documents.get_or_insert_default().record(&mend_surrogates(bytes), out);
+                self.documents.take_if(|_| is_new && !taken);
+                taken
+            }
+        };
+        self.latest = taken.then_some(format).or(self.latest);
+        Ok(taken)
+    }
+}
+
+/// The format that a record's keys point to, other than the documents.
+fn recognise(scanner: &mut Scanner<'_>) -> Result<Option<Format>, Fault> {
+    let [kind, subtype, message, parent, id, messages] =
+        scanner.pick(["type", "subtype", "message", "parentUuid", "id", "messages"])?;
+    Ok(match kind.word() {
+        [_, ..] if parent.is_present() => Some(Format::Claude),
+        b"user" | b"assistant" if message.is_some() => Some(Format::Claude),
+        b"system" if subtype.is_some() => Some(Format::Claude),
+        b"summary" | b"queue-operation" | b"permission-mode" | b"file-history-snapshot" => Some(Format::Claude),
+        _ if id.is_some() && messages.is_array() => Some(Format::Cases),
+        _ => None,
+    })
+}

@@ -1,0 +1,317 @@
+//! Splits one file's text into records: JSON lines, whole JSON documents, or one piece of YAML or SSE.
+
+use std::fs::File;
+use std::io::Read;
+
+use memchr::{memchr, memchr_iter, memmem, memrchr};
+use serde::{Deserialize, Serialize};
+
+use super::claude::{Parents, Timeline, family};
+use super::collector::Piece;
+use super::json::{Fault, Json, Scanner};
+use super::limits::MAX_RECORD;
+use super::readers::{Readers, Record};
+use super::window::Window;
+use super::{Collector, documents};
+
+/// How much of a file's start decides how it is split.
+const HEAD: usize = 64 << 10;
+/// A piece is handed on once it holds this many bytes.
+const PIECE: usize = 4 << 20;
+const BOM: &[u8] = b"\xef\xbb\xbf";
+pub const NO_LOG: &str = "not a log in any known format";
+
+/// What a worker keeps from one file to the next.
+pub struct Desk<'a> {
+    pub out: Collector,
+    pub parents: Parents,
+    /// Returns false once nobody wants more.
+    deliver: &'a mut dyn FnMut(Piece) -> bool,
+    pub stopped: bool,
+    /// A stream broke off, so its file should be tried again.
+    pub broke_off: bool,
+    buffer: Vec<u8>,
+}
+
+/// How far a file of lines has been read.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Fold {
+    pub offset: u64,
+    /// The line breaks before `offset`.
+    line: u64,
+    pub readers: Readers,
+    /// Records before this offset were delivered earlier, and are read only for the state.
+    #[serde(skip)]
+    quiet_until: u64,
+}
+
+impl Fold {
+    pub fn quiet_until(offset: u64) -> Self {
+        Self { quiet_until: offset, ..Self::default() }
+    }
+}
+
+pub enum Found {
+    /// A log that can be resumed.
+    Lines(Box<Fold>),
+    Log,
+    NoLog,
+}
+
+impl<'a> Desk<'a> {
+    pub fn new(user: Option<&str>, deliver: &'a mut dyn FnMut(Piece) -> bool) -> Self {
+        let out = Collector::new("", user);
+        Self { out, parents: Parents::default(), deliver, stopped: false, broke_off: false, buffer: Vec::new() }
+    }
+
+    pub fn flush(&mut self) {
+        self.stopped = self.stopped || !(self.deliver)(self.out.take_piece());
+    }
+
+    pub fn flush_if_full(&mut self) {
+        if self.out.held_bytes() >= PIECE {
+            self.flush();
+        }
+    }
+
+    pub fn break_off(&mut self, error: &std::io::Error) {
+        if !std::mem::replace(&mut self.broke_off, true) {
+            self.out.skip(&format!("the rest of the file cannot be read: {error}"));
+        }
+    }
+
+    /// Reads text from its start.
+    pub fn read_text(&mut self, reader: &mut dyn Read, mut fold: Fold) -> Found {
+        let mut window = Window::new(reader, std::mem::take(&mut self.buffer));
+        if window.bytes().starts_with(BOM) {
+            window.consume(BOM.len());
+            fold.offset = BOM.len() as u64;
+        }
+        let head = &window.bytes()[..window.bytes().len().min(HEAD)];
+        let layout = layout(head);
+        let head = head[..head.len().min(HEAD / 8)].to_vec();
+        let mut is_log = match layout {
+            Layout::Lines => self.lines(&mut window, &mut fold, false),
+            Layout::Documents => self.documents(&mut window, &mut fold.readers),
+            Layout::Text => self.text(&mut window),
+            Layout::Other => false,
+        };
+        is_log |= fold.readers.finish(!is_log && resembles_log(&head), &mut self.out);
+        self.close(window);
+        if let Some(session) = fold.readers.claude.as_mut().filter(|_| !family(self.out.file()).1) {
+            self.parents.remember(self.out.file(), session.take_timeline());
+        }
+        match is_log {
+            true if fold.readers.is_log() && layout == Layout::Lines => Found::Lines(Box::new(fold)),
+            true => Found::Log,
+            false => Found::NoLog,
+        }
+    }
+
+    /// Reads on from `fold.offset`. If the saved state proves too little, it returns false at that offset.
+    pub fn resume(&mut self, reader: &mut dyn Read, fold: &mut Fold) -> bool {
+        self.flush();
+        let mut window = Window::new(reader, std::mem::take(&mut self.buffer));
+        let enough = self.lines(&mut window, fold, true);
+        if enough {
+            fold.readers.finish(false, &mut self.out);
+        }
+        self.close(window);
+        enough
+    }
+
+    fn close(&mut self, mut window: Window<'_>) {
+        if let Some(error) = window.error.take() {
+            self.break_off(&error);
+        }
+        self.buffer = window.into_buffer();
+    }
+
+    fn lines(&mut self, window: &mut Window<'_>, fold: &mut Fold, resumed: bool) -> bool {
+        while !self.stopped && !fold.readers.has_given_up() {
+            let quiet = fold.quiet_until.saturating_sub(fold.offset).min(window.bytes().len() as u64) as usize;
+            let mut length = whole_lines(window.bytes(), window.at_end);
+            if quiet > 0 && length > 0 {
+                length = length.min(quiet);
+            }
+            let (records, breaks) = split_lines(&window.bytes()[..length], fold.line);
+            if quiet > 0 {
+                fold.readers.read(&records, &mut self.parents, &mut self.out.fork());
+            } else {
+                fold.readers.read(&records, &mut self.parents, &mut self.out);
+                self.out.ledger().bytes_read += length as u64;
+            }
+            if resumed && fold.readers.claude.as_ref().is_some_and(|session| session.missed_a_line) {
+                self.out.take_piece();
+                return false;
+            }
+            (fold.offset, fold.line) = (fold.offset + length as u64, fold.line + breaks);
+            window.consume(length);
+            if resumed {
+                self.flush()
+            } else {
+                self.flush_if_full()
+            }
+            if (quiet > 0 && length > 0) || window.advance() {
+                continue;
+            }
+            if window.at_end {
+                if !window.bytes().trim_ascii().is_empty() {
+                    let reason = "the last line is unfinished; it is read once it is complete";
+                    fold.readers.reject(fold.line + 1, Some(reason.to_owned()), &mut self.out);
+                }
+                break;
+            }
+            self.refuse_size(fold.line + 1);
+            pass_line(window, fold);
+        }
+        fold.readers.is_log()
+    }
+
+    fn refuse_size(&mut self, line: u64) {
+        self.out.at(line);
+        self.out.skip(&format!("a record is larger than {} MiB; split it", MAX_RECORD >> 20));
+    }
+
+    /// One document, or several in a row as `jq` prints them.
+    fn documents(&mut self, window: &mut Window<'_>, readers: &mut Readers) -> bool {
+        let mut line = 1;
+        while !self.stopped && !readers.has_given_up() {
+            let blank = window.bytes().len() - window.bytes().trim_ascii_start().len();
+            line += memchr_iter(b'\n', &window.bytes()[..blank]).count() as u64;
+            window.consume(blank);
+            let length = match Scanner::new(window.bytes()).value().map(|value| value.raw().len()) {
+                Ok(length) => length,
+                Err(Fault::Unfinished) if window.advance() => continue,
+                Err(Fault::Unfinished) if window.bytes().is_empty() => break,
+                Err(Fault::Unfinished) if !window.at_end => {
+                    self.refuse_size(line);
+                    return true;
+                }
+                Err(fault) => {
+                    readers.reject(line, Some(fault.to_string()), &mut self.out);
+                    break;
+                }
+            };
+            let document = &window.bytes()[..length];
+            readers.read(&[(line, document)], &mut self.parents, &mut self.out);
+            line += memchr_iter(b'\n', document).count() as u64;
+            self.out.ledger().bytes_read += length as u64;
+            window.consume(length);
+            self.flush_if_full();
+        }
+        readers.is_log()
+    }
+
+    fn text(&mut self, window: &mut Window<'_>) -> bool {
+        let Some(text) = window.rest() else {
+            self.refuse_size(1);
+            return true;
+        };
+        self.out.ledger().bytes_read += text.len() as u64;
+        documents::read_text(&String::from_utf8_lossy(text), &mut self.out)
+    }
+}
+
+/// The user's turns in a Claude Code transcript.
+pub fn timeline_of(path: &str) -> Option<Timeline> {
+    let mut file = std::path::Path::new(path).is_file().then(|| File::open(path).ok())??;
+    let mut discard = |_| true;
+    let mut desk = Desk::new(None, &mut discard);
+    let mut fold = Fold::quiet_until(u64::MAX);
+    let mut window = Window::new(&mut file, Vec::new());
+    desk.lines(&mut window, &mut fold, false);
+    Some(fold.readers.claude?.take_timeline())
+}
+
+/// The length of the lines that are complete. The last needs no line break if its JSON is whole.
+fn whole_lines(bytes: &[u8], at_end: bool) -> usize {
+    let length = memrchr(b'\n', bytes).map_or(0, |index| index + 1);
+    let last = trim(&bytes[length..]);
+    if at_end && matches!(Json::parse(last), Ok(_) | Err(Fault::TooDeep)) { bytes.len() } else { length }
+}
+
+/// The lines that are not blank, and the number of line breaks.
+fn split_lines(bytes: &[u8], breaks_before: u64) -> (Vec<Record<'_>>, u64) {
+    let (mut records, mut start, mut line) = (Vec::new(), 0, breaks_before);
+    for end in memchr_iter(b'\n', bytes).chain([bytes.len()]) {
+        line += 1;
+        records.extend(Some((line, trim(&bytes[start..end]))).filter(|(_, text)| !text.is_empty()));
+        start = end + 1;
+    }
+    (records, line - breaks_before - 1)
+}
+
+/// Joined files have a byte-order mark in the middle, and a crash can leave zeros before a line.
+fn trim(line: &[u8]) -> &[u8] {
+    let zeros = line.iter().take_while(|&&byte| byte == 0).count();
+    let line = &line[if zeros < line.len() { zeros } else { 0 }..];
+    line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
+}
+
+fn pass_line(window: &mut Window<'_>, fold: &mut Fold) {
+    loop {
+        let end = memchr(b'\n', window.bytes());
+        let length = end.unwrap_or(window.bytes().len());
+        fold.offset += length as u64;
+        window.consume(length);
+        if end.is_some() || !window.advance() {
+            return;
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Lines,
+    Documents,
+    Text,
+    Other,
+}
+
+fn layout(head: &[u8]) -> Layout {
+    let mut lines = head.trim_ascii_start().split(|&byte| byte == b'\n');
+    let first = lines.next().unwrap_or_default().trim_ascii();
+    let is_json = first.starts_with(b"{") || first.starts_with(b"[");
+    if is_json && (lines.clone().next().is_none() || Json::parse(first).is_ok()) {
+        return Layout::Lines;
+    }
+    if is_json && matches!(Scanner::new(head).value(), Ok(_) | Err(Fault::Unfinished)) && !starts_records(first, head) {
+        return Layout::Documents;
+    }
+    if !is_json && documents::is_text_log(head) {
+        return Layout::Text;
+    }
+    // A file whose first lines are damaged, or are a program's warnings.
+    match lines.take(50).any(|line| line.starts_with(b"{\"")) {
+        true => Layout::Lines,
+        false if is_json => Layout::Documents,
+        false => Layout::Other,
+    }
+}
+
+/// Whether a first line that was cut off is followed by whole records, which no document's second line is.
+fn starts_records(first: &[u8], head: &[u8]) -> bool {
+    let second = head.trim_ascii_start().split(|&byte| byte == b'\n').nth(1).unwrap_or_default();
+    first.starts_with(b"{\"") && second.starts_with(b"{\"") && Json::parse(second).is_ok()
+}
+
+fn resembles_log(head: &[u8]) -> bool {
+    const KEYS: &[&str] = &[
+        "\"tool_calls\"",
+        "\"tool_use\"",
+        "\"messages\"",
+        "\"role\"",
+        "\"choices\"",
+        "\"sessionId\"",
+        "\"session_id\"",
+        "\"parentUuid\"",
+        "\"session_meta\"",
+        "\"resourceSpans\"",
+        "\"startedDateTime\"",
+        "\"observations\"",
+        "\"trajectory\"",
+    ];
+    matches!(head.trim_ascii_start(), [b'{' | b'[', ..])
+        && KEYS.iter().any(|key| memmem::find(head, key.as_bytes()).is_some())
+}
