@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::{Common, Exit};
-use crate::engine::replay::Reading;
+use crate::capture::Reading;
 use crate::engine::replay::replay;
 use crate::model::text::counted;
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::ingest::Ingest;
 use super::reporting::Summary;
 use super::{Judge, Options, Workspace, upkeep};
-use crate::capture::{Batch, Ledger};
+use crate::capture::{Batch, Ledger, Reading, read};
 use crate::model::Key;
 use crate::store::{Store, Writer};
 
@@ -95,19 +95,4 @@ impl Workspace {
 fn cached(path: &Path, stamp: Key) -> Option<Summary> {
     let (made_for, summary): (Key, Summary) = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
     (made_for == stamp).then_some(summary)
-}
-
-pub struct Reading {
-    pub inputs: Vec<String>,
-    pub user: Option<String>,
-    pub shard: Option<(u32, u32)>,
-    pub ignore: std::path::PathBuf,
-}
-fn read(
-    _: &Reading,
-    _: &dyn crate::capture::Cursors,
-    _: &(dyn Fn(u64, u64) + Sync),
-    _: &mut (dyn FnMut(Batch) -> Result<()> + Send),
-) -> Result<Ledger> {
-    bail!("reading logs is not built yet")
 }
