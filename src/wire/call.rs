@@ -1,0 +1,131 @@
+//! One tool call, in any of the shapes that the APIs and their wrappers give it.
+
+use serde::Deserialize;
+
+use super::{Json, armor};
+use crate::model::Recorded;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCall {
+    /// What results and verdicts refer to. It may be empty, and need not be unique.
+    pub id: String,
+    pub name: String,
+    /// The model's text as it came, which may be empty or not JSON. See [`arguments_json`].
+    pub arguments: String,
+    /// The group of a namespaced tool, such as an MCP server.
+    pub namespace: Option<String>,
+    pub fate: Fate,
+    /// Where a reply holds the call: its index in `tool_calls`, `output` or `content`.
+    pub position: usize,
+    /// Which of a Chat reply's `choices` holds the call; otherwise 0.
+    pub choice: usize,
+    pub verdict: Option<Recorded>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    /// Handed to the client to run.
+    #[default]
+    Proposed,
+    /// Run by the provider itself, such as a web search.
+    ProviderRun,
+    /// Removed by Armor, which left a marker or an item in its place.
+    Blocked,
+}
+
+/// Arguments as valid JSON: none are `{}`, and text that is not JSON becomes a string.
+pub fn arguments_json(arguments: &str) -> String {
+    match Json::parse(arguments) {
+        Ok(json) if json.is_null() => "{}".into(),
+        // Some servers encode the arguments twice.
+        Ok(json) => json.unquoted(|json| json.raw().to_owned()),
+        Err(_) if arguments.trim().is_empty() => "{}".into(),
+        Err(_) => serde_json::Value::from(arguments).to_string(),
+    }
+}
+
+/// A message, a content block or an output item. Their fields do not clash, so one reader serves all.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Part<'a> {
+    #[serde(rename = "type")]
+    pub kind: Json<'a>,
+    pub role: Json<'a>,
+    pub content: Json<'a>,
+    pub parts: Json<'a>,
+    pub text: Json<'a>,
+    pub id: Json<'a>,
+    pub call_id: Json<'a>,
+    pub index: Json<'a>,
+    pub name: Json<'a>,
+    pub namespace: Json<'a>,
+    pub arguments: Json<'a>,
+    pub args: Json<'a>,
+    pub input: Json<'a>,
+    pub action: Json<'a>,
+    pub actions: Json<'a>,
+    pub operation: Json<'a>,
+    pub execution: Json<'a>,
+    pub environment: Json<'a>,
+    pub explanation: Json<'a>,
+    pub function: Json<'a>,
+    pub custom: Json<'a>,
+    pub tool_calls: Json<'a>,
+    pub function_call: Json<'a>,
+    pub tool_call_id: Json<'a>,
+    pub tool_use_id: Json<'a>,
+    pub output: Json<'a>,
+    pub response: Json<'a>,
+    pub result: Json<'a>,
+    pub is_error: Json<'a>,
+    pub error: Json<'a>,
+    pub status: Json<'a>,
+}
+
+impl Part<'_> {
+    /// Reads an entry of `tool_calls`, a fragment of one, or a legacy `function_call`.
+    pub fn listed_call(&self) -> ToolCall {
+        let [name, arguments, input] = self.function.or(self.custom).fields(["name", "arguments", "input"]);
+        let own = [self.arguments, self.args, self.input, self.action, self.actions, self.operation];
+        let arguments = own.into_iter().fold(arguments.or(input), Json::or);
+        ToolCall {
+            id: self.call_id.or(self.id).name().unwrap_or_default(),
+            name: name.or(self.name).or(self.function).text().into_owned(),
+            arguments: if arguments.is_string() || arguments.is_null() {
+                arguments.text().into_owned()
+            } else {
+                arguments.raw().to_owned()
+            },
+            namespace: self.namespace.name(),
+            ..ToolCall::default()
+        }
+    }
+
+    /// The call that this block or item is, if it is one.
+    pub fn call(&self) -> Option<ToolCall> {
+        let kind = self.kind.text();
+        let fate = self.fate(&kind)?;
+        let mut call = ToolCall { fate, ..self.listed_call() };
+        if call.name.is_empty() && !matches!(&*kind, "function_call" | "custom_tool_call" | "tool_use" | "tool_call") {
+            call.name = kind.trim_end_matches("_call").to_owned();
+        }
+        if fate == Fate::Blocked {
+            call.verdict = Some(armor::flagged(self.explanation));
+        }
+        Some(call)
+    }
+
+    fn fate(&self, kind: &str) -> Option<Fate> {
+        let hosted =
+            || self.execution.word() == "server" || self.environment.get("type").word().starts_with("container");
+        Some(match kind {
+            armor::BLOCKED_ITEM => Fate::Blocked,
+            "tool_use" | "tool_call" | "function_call" | "custom_tool_call" => Fate::Proposed,
+            _ if kind.ends_with("_tool_use") || kind.starts_with("openrouter:") => Fate::ProviderRun,
+            // Only a call that the client must answer has a `call_id`, so new kinds are judged too.
+            _ if kind.ends_with("_call") && (self.call_id.is_null() || hosted()) => Fate::ProviderRun,
+            _ if kind.ends_with("_call") => Fate::Proposed,
+            _ => return None,
+        })
+    }
+}
