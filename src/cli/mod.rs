@@ -33,6 +33,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::engine::{Options, Workspace};
 use crate::model::UsageError;
 use crate::model::text::inert;
+use crate::store::Mirror;
 
 /// See what a tool-call policy would block on your own agent traffic, and tune it before enforcing.
 #[derive(Parser)]
@@ -55,7 +56,7 @@ Exit status: 0 done, 1 a gate failed, 2 bad usage or policy, 3 nothing readable 
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 struct Common {
-    /// The folder that holds calls, scores, verdicts and labels
+    /// The folder, or s3:// prefix, that holds calls, scores, verdicts and labels
     #[arg(long, global = true, value_name = "DIR", default_value = ".dryfire")]
     store: PathBuf,
     /// A policy; repeat to stack several [default: ./dryfire.toml, else the store's, else the starter]
@@ -113,6 +114,16 @@ enum Exit {
 }
 
 impl Command {
+    /// Runs the command, on a local copy if the store is in S3.
+    fn run_wherever_stored(self, common: &mut Common) -> Result<Exit> {
+        let Some(mirror) = Mirror::of(&common.store)? else { return self.run(common) };
+        mirror.pull()?;
+        common.store = mirror.root().to_owned();
+        // A command that failed may still have taken labels or paid for answers.
+        let (result, pushed) = (self.run(common), mirror.push());
+        result.and_then(|exit| pushed.map(|()| exit))
+    }
+
     fn run(self, common: &Common) -> Result<Exit> {
         match self {
             Self::Demo(args) => demo::run(args, common),
@@ -139,8 +150,8 @@ impl Command {
 }
 
 pub fn run() -> ExitCode {
-    let Cli { command, common } = Cli::parse();
-    let result = command.run(&common);
+    let Cli { command, mut common } = Cli::parse();
+    let result = command.run_wherever_stored(&mut common);
     common.progress.clear();
     let error = match result {
         Ok(exit) => return ExitCode::from(exit as u8),

@@ -1,7 +1,7 @@
 //! Merging, trimming and compacting stores.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -15,7 +15,7 @@ use crate::bail_usage;
 use crate::capture::{Batch, Cursor};
 use crate::classify::recorded;
 use crate::model::{Answer, Label};
-use crate::store::{Contents, Forgotten, Part, Store, Writer};
+use crate::store::{Contents, Forgotten, Mirror, Part, Store, Writer};
 
 /// A replay joins small parts once there are this many in a row; each replay adds one.
 pub(super) const SMALL_PARTS_TOLERATED: usize = 12;
@@ -141,7 +141,7 @@ pub fn forget(options: &Options, forgotten: Forgotten) -> Result<Upkept> {
 
 /// Adds the calls, recorded scores and labels of other stores. The result does not depend on their order.
 pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
-    let others: Vec<Store> = others.iter().map(|other| Store::open(other)).try_collect()?;
+    let others: Vec<Store> = others.iter().map(|other| open_anywhere(other)).try_collect()?;
     let mut writer = writer(options, &Store::create(&options.store)?)?;
     if let Some(same) =
         others.iter().find(|other| other.root().canonicalize().ok() == options.store.canonicalize().ok())
@@ -175,6 +175,14 @@ pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
     let added = ingest.new_calls;
     compact(&mut writer, 2)?;
     finish(options, writer, added, 0)
+}
+
+fn open_anywhere(location: &Path) -> Result<Store> {
+    let Some(mirror) = Mirror::of(location)? else { return Store::open(location) };
+    mirror.pull()?;
+    let store = Store::open(mirror.root())?;
+    anyhow::ensure!(store.manifest().current.is_some(), "there is no store at {}", location.display());
+    Ok(store)
 }
 
 fn batch_of(store: &Store, part: &Part) -> Result<Batch> {

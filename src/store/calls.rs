@@ -205,17 +205,24 @@ impl Store {
         Ok(rows.iter().map(|row| calls[rising.partition_point(|other| other < row)].clone()).collect())
     }
 
-    /// The rows, rising, for which `wanted` holds of any of these text columns.
+    /// The rows, rising, for which `wanted` holds of any of these text columns, `request` included.
     pub fn search(&self, columns: &[&str], wanted: impl Fn(&str) -> bool + Sync) -> Result<Vec<Row>> {
+        let stored = columns.iter().map(|&name| if name == "request" { "turn" } else { name }).collect_vec();
         let search = |(part, span): (&Part, std::ops::Range<usize>)| -> Result<Vec<Row>> {
+            let turns = if columns.contains(&"request") { self.turns(part)? } else { HashMap::default() };
+            let said = |id: &str| id.parse().ok().and_then(|id: Key| turns.get(&id)).is_some_and(|turn| wanted(&turn.text));
             let (mut found, mut start) = (Vec::new(), span.start);
-            for group in self.calls_table(part)?.read(columns, None)? {
-                let columns: Vec<_> = columns.iter().map(|name| group.texts(name)).try_collect()?;
-                let matches = |&row: &usize| columns.iter().filter_map(|column| column.get(row)).any(&wanted);
-                found.extend((0..group.len()).filter(matches).map(|row| (start + row) as Row));
+            for group in self.calls_table(part)?.read(&stored, None)? {
+                for (&name, stored) in columns.iter().zip(&stored) {
+                    let column = group.texts(stored)?;
+                    let holds = |text: &str| if name == "request" { said(text) } else { wanted(text) };
+                    let hits = column.values.iter().map(|text| text.is_some_and(holds)).collect_vec();
+                    let rows = (0..group.len()).filter(|&row| column.code(row).is_some_and(|code| hits[code]));
+                    found.extend(rows.map(|row| (start + row) as Row));
+                }
                 start += group.len();
             }
-            Ok(found)
+            Ok(found.into_iter().sorted_unstable().dedup().collect())
         };
         Ok(self.manifest.parts.par_iter().zip(self.spans()).map(search).collect::<Result<Vec<_>>>()?.concat())
     }

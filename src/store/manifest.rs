@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Call, Key};
 use crate::policy::Policy;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
     /// A call's row is its position in these parts, laid end to end.
@@ -29,6 +31,25 @@ pub struct Manifest {
 
 impl Manifest {
     pub const FORMAT: u32 = 1;
+
+    pub(super) fn parse(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        const DAMAGED: &str = "its manifest is damaged; replay into a new store and import this one's labels.jsonl";
+        let Version { format } = serde_json::from_slice(json).context(DAMAGED)?;
+        ensure!(format <= Self::FORMAT, "it has format {format}, which needs a newer dryfire");
+        let manifest: Self = serde_json::from_slice(json).context(DAMAGED)?;
+        // A store may come from someone else, and its file names must not lead out of it.
+        ensure!(manifest.files().all(|(_, file)| !file.contains(['/', '\\', ':'])), DAMAGED);
+        Ok(manifest)
+    }
+
+    pub(super) fn files_not_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (Folder, &'a str)> {
+        let theirs: HashSet<_> = other.files().collect();
+        self.files().filter(move |file| !theirs.contains(file))
+    }
 
     pub fn calls(&self) -> usize {
         self.parts.iter().map(|part| part.rows).sum()

@@ -10,6 +10,7 @@ mod dataset;
 mod index;
 mod journal;
 mod manifest;
+mod mirror;
 mod scores;
 mod sql;
 mod table;
@@ -24,12 +25,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use dataset::Dataset;
 pub use index::{Index, thread_of};
 pub use journal::Journal;
 pub use manifest::{Current, Folder, Forgotten, Layer, Manifest, Part};
+pub use mirror::Mirror;
 pub use scores::Scores;
 pub use sql::Rows;
 pub use writer::{Contents, Writer};
@@ -91,22 +93,11 @@ impl Store {
 
     /// Moves on to the latest manifest.
     pub fn reload(&mut self) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        let path = self.root.join(MANIFEST);
-        let json = match fs::read(&path) {
+        let manifest = match fs::read(self.root.join(MANIFEST)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            json => json.with_context(|| format!("cannot read {}", path.display()))?,
+            json => json.map_err(Into::into).and_then(|json| Manifest::parse(&json)),
         };
-        let damaged =
-            || format!("{} is damaged; replay into a new store and import this one's labels.jsonl", path.display());
-        let Version { format } = serde_json::from_slice(&json).with_context(damaged)?;
-        if format > Manifest::FORMAT {
-            bail!("the store at {} has format {format}, which needs a newer dryfire", self.root.display());
-        }
-        self.manifest = Arc::new(serde_json::from_slice(&json).with_context(damaged)?);
+        self.manifest = Arc::new(manifest.with_context(|| format!("cannot open the store at {}", self.root.display()))?);
         Ok(())
     }
 

@@ -37,6 +37,9 @@ fn properties(schema: &Schema) -> Result<WriterProperties> {
         .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
         .set_statistics_enabled(EnabledStatistics::None)
         .set_offset_index_disabled(true)
+        // Reading one call decompresses one page of each column.
+        .set_data_page_size_limit(128 << 10)
+        .set_write_batch_size(256)
         .set_dictionary_page_size_limit(256 << 20);
     for field in schema.fields() {
         let (name, column) = (field.name().as_str(), || field.name().as_str().into());

@@ -93,9 +93,8 @@ impl Writer {
         change(&mut manifest);
         let root = &self.store.root;
         let commit = || -> Result<()> {
-            let old: HashSet<_> = self.store.manifest.files().collect();
             let mut touched = HashSet::default();
-            for (folder, file) in manifest.files().filter(|file| !old.contains(file)) {
+            for (folder, file) in manifest.files_not_in(&self.store.manifest) {
                 fs::rename(self.staged(folder, file), self.store.path(folder, file))?;
                 touched.insert(folder);
             }
