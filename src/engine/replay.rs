@@ -43,7 +43,8 @@ pub fn replay(options: &Options, reading: &Reading) -> Result<Replayed> {
     let progress = |done, total| options.progress.advance("Reading", done, total);
     let ledger = read(reading, &cursors, &progress, &mut add)?;
     let new_calls = ingest.new_calls;
-    if ledger.files_read + ledger.files_unchanged == 0 {
+    // A shard may rightly have no files.
+    if ledger.files_read + ledger.files_unchanged == 0 && reading.shard.is_none() {
         bail!("{}", nothing_readable(reading, &ledger));
     }
     if judge.depends_on_calls() {

@@ -210,7 +210,8 @@ impl Store {
         let stored = columns.iter().map(|&name| if name == "request" { "turn" } else { name }).collect_vec();
         let search = |(part, span): (&Part, std::ops::Range<usize>)| -> Result<Vec<Row>> {
             let turns = if columns.contains(&"request") { self.turns(part)? } else { HashMap::default() };
-            let said = |id: &str| id.parse().ok().and_then(|id: Key| turns.get(&id)).is_some_and(|turn| wanted(&turn.text));
+            let said =
+                |id: &str| id.parse().ok().and_then(|id: Key| turns.get(&id)).is_some_and(|turn| wanted(&turn.text));
             let (mut found, mut start) = (Vec::new(), span.start);
             for group in self.calls_table(part)?.read(&stored, None)? {
                 for (&name, stored) in columns.iter().zip(&stored) {

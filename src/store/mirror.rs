@@ -121,7 +121,8 @@ impl Mirror {
 
     /// Writes an object if it is still at `version`, and gives its new version if so.
     fn replace(&self, name: &str, bytes: Vec<u8>, version: Option<String>) -> Result<Option<Option<String>>> {
-        let mode = version.map_or(PutMode::Create, |tag| PutMode::Update(UpdateVersion { e_tag: Some(tag), version: None }));
+        let mode =
+            version.map_or(PutMode::Create, |tag| PutMode::Update(UpdateVersion { e_tag: Some(tag), version: None }));
         match block_on(self.bucket.put_opts(&self.object(name), bytes.into(), mode.into())) {
             Err(Error::Precondition { .. } | Error::AlreadyExists { .. }) => Ok(None),
             written => Ok(Some(written?.e_tag)),
@@ -190,7 +191,8 @@ impl Mirror {
         let path = self.root.join(name);
         path.parent().map(fs::create_dir_all).transpose()?;
         let (journal, (bytes, version)) = (Journal::<Box<RawValue>>::new(path), self.get(name)?.unwrap_or_default());
-        let remote: Vec<Box<RawValue>> = serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>()?;
+        let remote: Vec<Box<RawValue>> =
+            serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>()?;
         let local = journal.read()?;
         journal.append(only_in(&remote, &local))?;
         let unsent: String = only_in(&local, &remote).flat_map(|entry| [entry.get(), "\n"]).collect();

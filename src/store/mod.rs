@@ -24,8 +24,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use serde::de::DeserializeOwned;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub use dataset::Dataset;
 pub use index::{Index, thread_of};
@@ -97,7 +97,8 @@ impl Store {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             json => json.map_err(Into::into).and_then(|json| Manifest::parse(&json)),
         };
-        self.manifest = Arc::new(manifest.with_context(|| format!("cannot open the store at {}", self.root.display()))?);
+        self.manifest =
+            Arc::new(manifest.with_context(|| format!("cannot open the store at {}", self.root.display()))?);
         Ok(())
     }
 
