@@ -7,6 +7,9 @@ use itertools::Itertools;
 use polars::prelude::*;
 use polars::sql::SQLContext;
 use serde_json::Value;
+use sqlparser::dialect::GenericDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::{Folder, Store};
 use crate::model::{Label, UsageError};
@@ -57,10 +60,21 @@ fn scan(files: impl IntoIterator<Item = PathBuf>) -> Result<LazyFrame> {
     )?)
 }
 
+/// SQL reads a bare `user` as a function, but here it is a column.
+fn quote_user(sql: &str) -> String {
+    let quote = |token: Token| match token {
+        Token::Word(word) if word.keyword == Keyword::USER => "\"user\"".to_owned(),
+        other => other.to_string(),
+    };
+    // Text that does not split into tokens is left for the parser to complain about.
+    let tokens = Tokenizer::new(&GenericDialect, sql).with_unescape(false).tokenize();
+    tokens.map_or_else(|_| sql.to_owned(), |tokens| tokens.into_iter().map(quote).collect())
+}
+
 impl Store {
     /// Runs `sql` over `calls`, `turns`, `scores`, `consent`, `verdicts` and `labels`.
     pub fn query(&self, sql: &str, policy: &Policy, columns: &[(Question, String)], verdicts: &Path) -> Result<Rows> {
-        let context = SQLContext::new();
+        let mut context = SQLContext::new();
         let files = |folder| self.manifest.parts.iter().map(move |part| self.path(folder, &part.file));
         let turns = scan(files(Folder::Turns))?.unique(Some(cols(["key"])), UniqueKeepStrategy::Any);
         let requests = turns.clone().select([col("key").alias("turn"), col("text").alias("request")]);
@@ -74,8 +88,7 @@ impl Store {
         context.register("scores", self.score_frame(policy, matches)?);
         context.register("consent", self.score_frame(policy, consent)?);
 
-        let mut context = context;
-        let frame = context.execute(sql).and_then(LazyFrame::collect).map_err(|error| {
+        let frame = context.execute(&quote_user(sql)).and_then(LazyFrame::collect).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.split("\n\nResolved plan").next().unwrap_or_default().trim();
             UsageError(format!("{cause}\nThe tables are calls, turns, scores, consent, verdicts and labels."))
