@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::json::{Fault, Json, Scanner, unescape};
 use super::{Collector, Proposal, claude_outcome, keep, parse_time, redact, typed_words};
 use crate::model::{Call, Key, Label, LabelSource, Setting, Step, StepResult, Turn};
@@ -146,14 +144,15 @@ impl<'a> Conversation<'a> {
     fn read(&mut self, message: &mut Scanner<'a>) -> Result<(), Fault> {
         let [role, content, calls, id, is_error] =
             message.pick(["role", "content", "tool_calls", "tool_call_id", "is_error"])?;
-        let text = text_of(content);
+        let text = content.joined_text();
         self.hash = self.hash.then(role.word()).then(&text);
         self.ends_in_call = false;
         match role.word() {
             b"system" | b"developer" => self.environment.push(text),
             b"user" => {
                 if let Some(words) = typed_words(&text) {
-                    self.turn = Some(keep::turn(self.turn.take(), &words, &text_of(std::mem::take(&mut self.said))));
+                    self.turn =
+                        Some(keep::turn(self.turn.take(), &words, &std::mem::take(&mut self.said).joined_text()));
                 }
             }
             b"tool" => {
@@ -178,11 +177,6 @@ impl<'a> Conversation<'a> {
         self.steps.push(([id, name, arguments], None));
         self.ends_in_call = name.is_string();
     }
-}
-
-/// The text of content that is a string or a list of parts.
-pub(super) fn text_of(content: Json<'_>) -> String {
-    content.string().unwrap_or_else(|| content.items().filter_map(|part| part.get("text").or(part).text()).join("\n"))
 }
 
 fn label(case: &Case<'_>, key: Key, out: &mut Collector) -> Option<Label> {

@@ -116,7 +116,8 @@ impl Collector {
         self.news(Sequel { key, result: None, recorded: Some(recorded) });
     }
 
-    fn news(&mut self, sequel: Sequel) {
+    /// Adds news, already redacted, of a call.
+    pub(super) fn news(&mut self, sequel: Sequel) {
         match self.index.get(&sequel.key) {
             Some(&index) => sequel.tell(&mut self.piece.batch.calls[index]),
             None => {
@@ -145,6 +146,12 @@ impl Collector {
 
     pub fn take(&mut self) -> Batch {
         self.take_piece().batch
+    }
+
+    /// Adds a call whose text is already redacted.
+    pub fn finished_call(&mut self, call: Call) {
+        self.index.entry(call.key).or_insert(self.piece.batch.calls.len());
+        self.case(call, Vec::new(), None);
     }
 
     /// Adds a call that carries its own history, scores and label.

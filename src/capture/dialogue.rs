@@ -33,6 +33,26 @@ impl Dialogue {
         }
     }
 
+    /// Forgets the user's latest turns, as a rewind does.
+    pub(super) fn take_back(&mut self, turns: usize) {
+        let earlier = std::iter::successors(self.turn.clone(), |turn| turn.previous.clone()).nth(turns);
+        // The model's last message is again the one that the first forgotten turn answered.
+        let forgotten = self.turn.as_deref().and_then(|turn| turn.back().take(turns).last());
+        if let Some(turn) = forgotten {
+            self.said.clone_from(&turn.replies_to);
+        }
+        self.turn = earlier;
+    }
+
+    /// Changes the working directory and the model, where they are given.
+    pub(super) fn revise(&mut self, source: &str, cwd: Option<String>, model: Option<String>, out: &Collector) {
+        let old = &*self.setting;
+        if cwd.is_some() && cwd != old.cwd || model.is_some() && model != old.model || old.source.is_empty() {
+            let (cwd, model) = (cwd.or_else(|| old.cwd.clone()), model.or_else(|| old.model.clone()));
+            self.setting = out.setting(Setting { cwd, model, source: source.to_owned(), ..old.clone() });
+        }
+    }
+
     pub fn assistant(&mut self, text: &str) {
         if !text.trim().is_empty() {
             text.clone_into(&mut self.said);

@@ -15,7 +15,7 @@ use crate::model::Key;
 #[derive(Serialize, Deserialize)]
 pub struct Bookmark {
     fingerprint: u64,
-    pub fold: Box<Fold>,
+    fold: Box<Fold>,
 }
 
 pub fn read_input(input: &Input, cursors: &dyn Cursors, advance: &dyn Fn(u64), desk: &mut Desk<'_>) {
@@ -41,47 +41,51 @@ fn open_and_read(
         });
         Unpacker::new(input.shard).read(&mut counted, desk)
     };
-    let mut bookmark = None;
+    let mut state = String::new();
     let found = match &input.place {
         Place::Stdin => unpack(&mut io::stdin().lock(), desk),
         Place::Object(object) => unpack(&mut object.open()?, desk),
+        Place::File(path) if input.stamp.is_none() => unpack(&mut File::open(path)?, desk),
         Place::File(path) => {
             let mut file = File::open(path)?;
-            let saved = cursors.stamp(&input.path).and_then(|_| serde_json::from_str(cursors.state(&input.path)?).ok());
-            // A file that changed without growing was rewritten.
-            let grown = saved.filter(|saved: &Bookmark| saved.fold.offset < input.size && saved.fits(&mut file));
-            let found = match grown {
-                Some(saved) => {
+            let saved = cursors.stamp(&input.path).and_then(|_| Bookmark::load(cursors.state(&input.path)?, &mut file));
+            let found = match saved {
+                Some(saved) if saved.fold.offset < input.size => {
                     desk.out.ledger().files_read += 1;
-                    let found = saved.resume(&mut file, desk)?;
                     advance(input.size);
-                    Some(found)
+                    Some(saved.resume(&mut file, desk)?)
                 }
-                None if input.stamp.is_some() => file.rewind().map(|()| unpack(&mut file, desk))?,
-                None => unpack(&mut file, desk),
+                // A file that changed without growing was rewritten.
+                _ => unpack(&mut file, desk),
             };
             match found {
-                Some(Found::Lines(fold)) if input.stamp.is_some() => {
-                    bookmark = Some(Bookmark::new(fold, &mut file)?);
-                    None
+                Some(Found::Lines(fold)) => {
+                    state = Bookmark::save(fold, &mut file)?;
+                    Some(Found::Log)
                 }
                 other => other,
             }
         }
     };
-    let state = bookmark.map_or(Ok(String::new()), |bookmark| serde_json::to_string(&bookmark))?;
-    let stamp =
-        input.stamp.map(|stamp| if let Some(Found::NoLog) = found { stamp.of_no_log() } else { stamp.of_log() });
+    let stamp = input.stamp.and_then(|stamp| match found {
+        Some(Found::Log | Found::Lines(_)) => Some(stamp.of_log()),
+        Some(Found::NoLog) => Some(stamp.of_no_log()),
+        Some(Found::Nothing) | None => None,
+    });
     Ok(stamp.map(|stamp| Cursor { path: input.path.clone(), stamp, state }))
 }
 
 impl Bookmark {
-    pub fn new(fold: Box<Fold>, file: &mut File) -> io::Result<Self> {
-        Ok(Self { fingerprint: fingerprint(file, fold.offset)?, fold })
+    pub fn save(fold: Box<Fold>, file: &mut File) -> io::Result<String> {
+        // A file that was cut while it was read gets a fingerprint that nothing fits.
+        Ok(serde_json::to_string(&Self { fingerprint: fingerprint(file, fold.offset).unwrap_or_default(), fold })?)
     }
 
-    pub fn fits(&self, file: &mut File) -> bool {
-        fingerprint(file, self.fold.offset).is_ok_and(|fingerprint| fingerprint == self.fingerprint)
+    /// `None` if the file no longer starts with what was read. The file is left at its start.
+    pub fn load(state: &str, file: &mut File) -> Option<Self> {
+        let saved: Self = serde_json::from_str(state).ok()?;
+        let fits = fingerprint(file, saved.fold.offset).is_ok_and(|fingerprint| fingerprint == saved.fingerprint);
+        file.rewind().ok().filter(|()| fits).map(|()| saved)
     }
 
     pub fn resume(mut self, file: &mut File, desk: &mut Desk<'_>) -> io::Result<Found> {

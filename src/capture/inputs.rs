@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::claude::family;
+use super::family::family;
 use super::{Ledger, s3};
 use crate::model::Key;
 
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
-    /// Files, folders, archives, `-` and `s3://` prefixes. With none, the agents' usual folders.
+    /// Files, folders, archives, `-` and `s3://` prefixes. With none, the agents' usual folders and the store's `capture/`.
     pub inputs: Vec<String>,
     /// Owns the calls whose log names nobody.
     pub user: Option<String>,
@@ -70,7 +70,7 @@ impl Reading {
     /// Every input once, each main transcript before its subagents' files.
     pub(super) fn list(&self, ledger: &mut Ledger) -> Result<Vec<Input>> {
         let mut all = Vec::new();
-        for name in if self.inputs.is_empty() { usual_folders()? } else { self.inputs.clone() } {
+        for name in if self.inputs.is_empty() { usual_folders(&self.ignore)? } else { self.inputs.clone() } {
             let mut inputs = match name.as_str() {
                 "-" => self.input("standard input".to_owned(), 0, Place::Stdin, 0, None).into_iter().collect(),
                 url if url.starts_with("s3://") => self.objects(url)?,
@@ -156,7 +156,7 @@ fn modified(metadata: &Metadata) -> u128 {
     metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default().as_nanos()
 }
 
-fn usual_folders() -> Result<Vec<String>> {
+fn usual_folders(store: &Path) -> Result<Vec<String>> {
     let home = std::env::home_dir().unwrap_or_default();
     let folder = |variable, name| std::env::var_os(variable).map_or_else(|| home.join(name), PathBuf::from);
     let (claude, codex) = (folder("CLAUDE_CONFIG_DIR", ".claude"), folder("CODEX_HOME", ".codex"));
@@ -164,7 +164,8 @@ fn usual_folders() -> Result<Vec<String>> {
     let gemini = std::fs::read_dir(home.join(".gemini/tmp")).into_iter().flatten().flatten();
     let mut gemini: Vec<_> = gemini.map(|project| project.path().join("chats")).collect();
     gemini.sort();
-    let found = usual.iter().chain(&gemini).filter(|folder| folder.is_dir());
+    let captured = store.join("capture");
+    let found = usual.iter().chain(&gemini).chain([&captured]).filter(|folder| folder.is_dir());
     let found: Vec<_> = found.map(|folder| folder.to_string_lossy().into_owned()).collect();
     if found.is_empty() {
         let [claude, codex, _] = usual.each_ref().map(|folder| folder.display());

@@ -9,8 +9,8 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use anyhow::Result;
 
-use super::claude::{Parents, family};
 use super::collector::Piece;
+use super::family::{Timelines, family};
 use super::files::read_input;
 use super::inputs::{Input, Place};
 use super::records::{Desk, NO_LOG};
@@ -122,7 +122,7 @@ fn work(job: &[Input], reading: &Reading, cursors: &dyn Cursors, advance: &dyn F
     let mut deliver = |piece| pieces.send(piece).is_ok();
     let mut desk = Desk::new(reading.user.as_deref(), &mut deliver);
     for relatives in job.chunk_by(same_family) {
-        desk.parents = Parents::default();
+        desk.timelines = Timelines::default();
         for input in relatives {
             if !desk.stopped {
                 read_input(input, cursors, advance, &mut desk);

@@ -4,14 +4,16 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cases::Cases;
-use super::claude::{self, Parents};
-use super::json::{Fault, Json, Scanner, mend_surrogates};
+use super::family::Timelines;
+use super::json::{Fault, Json, Scanner, utf8};
 use super::limits::MAX_UNKNOWN_RECORDS;
-use super::{Collector, documents};
+use super::{Collector, claude, codex, documents, gemini};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Format {
     Claude,
+    Codex,
+    Gemini,
     Cases,
     Documents,
 }
@@ -25,6 +27,10 @@ pub struct Readers {
     latest: Option<Format>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claude: Option<claude::Session>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    codex: Option<codex::Rollout>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gemini: Option<gemini::Chat>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     documents: Option<documents::Reader>,
     #[serde(skip)]
@@ -43,14 +49,17 @@ impl Readers {
         self.doubtful.len() as u64 >= MAX_UNKNOWN_RECORDS
     }
 
-    pub fn read(&mut self, mut records: &[Record<'_>], parents: &mut Parents, out: &mut Collector) {
+    pub fn read(&mut self, mut records: &[Record<'_>], timelines: &mut Timelines, out: &mut Collector) {
         /// Records for one parallel task.
         const SHARE: usize = 64;
         while let [first, rest @ ..] = records
             && (self.latest != Some(Format::Cases) || records.len() <= SHARE)
         {
-            self.read_one(*first, parents, out);
+            self.read_one(*first, timelines, out);
             records = rest;
+        }
+        if records.is_empty() {
+            return;
         }
         // Cases stand alone, so they can be read in any order.
         let read_cases = |share: &[Record<'_>]| {
@@ -65,14 +74,14 @@ impl Readers {
         for (piece, share) in pieces.into_iter().zip(records.chunks(SHARE)) {
             match piece {
                 Some(piece) => out.append(piece),
-                None => share.iter().for_each(|&record| self.read_one(record, parents, out)),
+                None => share.iter().for_each(|&record| self.read_one(record, timelines, out)),
             }
         }
     }
 
-    fn read_one(&mut self, (line, bytes): Record<'_>, parents: &mut Parents, out: &mut Collector) {
+    fn read_one(&mut self, (line, bytes): Record<'_>, timelines: &mut Timelines, out: &mut Collector) {
         out.at(line);
-        match self.dispatch(bytes, parents, out) {
+        match self.dispatch(bytes, timelines, out) {
             Ok(true) => self.own_up(out),
             Ok(false) => self.reject(line, None, out),
             Err(fault) => self.reject(line, Some(fault.to_string()), out),
@@ -104,17 +113,19 @@ impl Readers {
             documents.finish(out);
         }
         let damaged = self.doubtful.drain(..).filter_map(|(line, reason)| Some((line, reason?)));
-        let reported = damaged.filter(|_| resembles_log).map(|(line, reason)| {
-            out.at(line);
-            out.skip(&reason);
-        });
+        let reported = damaged.filter(|(_, reason)| resembles_log || *reason == Fault::TooDeep.to_string()).map(
+            |(line, reason)| {
+                out.at(line);
+                out.skip(&reason);
+            },
+        );
         reported.count() > 0
     }
 
-    fn dispatch(&mut self, bytes: &[u8], parents: &mut Parents, out: &mut Collector) -> Result<bool, Fault> {
-        let likely = self.latest.filter(|&format| format != Format::Documents);
+    fn dispatch(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
+        let likely = self.latest;
         if let Some(format) = likely
-            && self.offer(format, bytes, parents, out)?
+            && self.offer(format, bytes, timelines, out)?
         {
             return Ok(true);
         }
@@ -122,25 +133,25 @@ impl Readers {
         let format = recognise(&mut scanner)?;
         scanner.end()?;
         if let Some(format) = format.filter(|_| format != likely)
-            && self.offer(format, bytes, parents, out)?
+            && self.offer(format, bytes, timelines, out)?
         {
             return Ok(true);
         }
-        if bytes.starts_with(b"[") && self.offer_items(Json::parse(bytes)?, parents, out) {
+        if bytes.starts_with(b"[") && self.offer_items(Json::parse(bytes)?, timelines, out) {
             return Ok(true);
         }
-        self.offer(Format::Documents, bytes, parents, out)
+        Ok(likely != Some(Format::Documents) && self.offer(Format::Documents, bytes, timelines, out)?)
     }
 
     /// An array of what are usually lines, as `claude -p --output-format json --verbose` prints.
-    fn offer_items(&mut self, array: Json<'_>, parents: &mut Parents, out: &mut Collector) -> bool {
+    fn offer_items(&mut self, array: Json<'_>, timelines: &mut Timelines, out: &mut Collector) -> bool {
         let mut items = array.items().map(Json::raw);
         let known = items.next().is_some_and(|first| {
             let format = recognise(&mut Scanner::new(first)).ok().flatten();
-            format.is_some_and(|format| self.offer(format, first, parents, out) == Ok(true))
+            format.is_some_and(|format| self.offer(format, first, timelines, out) == Ok(true))
         });
         if known {
-            (2..).zip(items).for_each(|record| self.read_one(record, parents, out));
+            (2..).zip(items).for_each(|record| self.read_one(record, timelines, out));
         }
         known
     }
@@ -149,15 +160,17 @@ impl Readers {
         &mut self,
         format: Format,
         bytes: &[u8],
-        parents: &mut Parents,
+        timelines: &mut Timelines,
         out: &mut Collector,
     ) -> Result<bool, Fault> {
         let taken = match format {
-            Format::Claude => self.claude.get_or_insert_default().record(bytes, parents, out)?,
+            Format::Claude => self.claude.get_or_insert_default().record(bytes, timelines, out)?,
+            Format::Codex => self.codex.get_or_insert_default().record(bytes, timelines, out)?,
+            Format::Gemini => self.gemini.get_or_insert_default().record(bytes, timelines, out)?,
             Format::Cases => self.cases.record(bytes, out)?,
             Format::Documents => {
                 let is_new = self.documents.is_none();
-                let taken = self.documents.get_or_insert_default().record(&mend_surrogates(bytes), out);
+                let taken = self.documents.get_or_insert_default().record(&utf8(bytes), out);
                 self.documents.take_if(|_| is_new && !taken);
                 taken
             }
@@ -169,13 +182,27 @@ impl Readers {
 
 /// The format that a record's keys point to, other than the documents.
 fn recognise(scanner: &mut Scanner<'_>) -> Result<Option<Format>, Fault> {
-    let [kind, subtype, message, parent, id, messages] =
-        scanner.pick(["type", "subtype", "message", "parentUuid", "id", "messages"])?;
+    let [kind, subtype, message, parent, id, messages, payload, instructions, timestamp, project] = scanner.pick([
+        "type",
+        "subtype",
+        "message",
+        "parentUuid",
+        "id",
+        "messages",
+        "payload",
+        "instructions",
+        "timestamp",
+        "projectHash",
+    ])?;
     Ok(match kind.word() {
         [_, ..] if parent.is_present() => Some(Format::Claude),
         b"user" | b"assistant" if message.is_some() => Some(Format::Claude),
         b"system" if subtype.is_some() => Some(Format::Claude),
         b"summary" | b"queue-operation" | b"permission-mode" | b"file-history-snapshot" => Some(Format::Claude),
+        b"session_meta" | b"response_item" | b"event_msg" | b"turn_context" if payload.is_some() => Some(Format::Codex),
+        [] if id.is_some() && timestamp.is_some() && instructions.is_present() => Some(Format::Codex),
+        b"gemini" => Some(Format::Gemini),
+        _ if project.is_some() => Some(Format::Gemini),
         _ if id.is_some() && messages.is_array() => Some(Format::Cases),
         _ => None,
     })

@@ -1,13 +1,12 @@
 //! Splits one file's text into records: JSON lines, whole JSON documents, or one piece of YAML or SSE.
 
-use std::fs::File;
 use std::io::Read;
 
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 use serde::{Deserialize, Serialize};
 
-use super::claude::{Parents, Timeline, family};
 use super::collector::Piece;
+use super::family::Timelines;
 use super::json::{Fault, Json, Scanner};
 use super::limits::MAX_RECORD;
 use super::readers::{Readers, Record};
@@ -24,12 +23,14 @@ pub const NO_LOG: &str = "not a log in any known format";
 /// What a worker keeps from one file to the next.
 pub struct Desk<'a> {
     pub out: Collector,
-    pub parents: Parents,
+    pub timelines: Timelines,
     /// Returns false once nobody wants more.
     deliver: &'a mut dyn FnMut(Piece) -> bool,
     pub stopped: bool,
     /// A stream broke off, so its file should be tried again.
     pub broke_off: bool,
+    /// How many logs were found so far.
+    pub logs: u64,
     buffer: Vec<u8>,
 }
 
@@ -56,12 +57,31 @@ pub enum Found {
     Lines(Box<Fold>),
     Log,
     NoLog,
+    /// Only damage or files that are no logs, which are accounted for.
+    Nothing,
+}
+
+#[derive(PartialEq)]
+enum Ending {
+    Clean,
+    /// A record was past the size limit.
+    Refused,
+    /// The saved state lacks a line that a new one branches from.
+    NeedsPast,
 }
 
 impl<'a> Desk<'a> {
     pub fn new(user: Option<&str>, deliver: &'a mut dyn FnMut(Piece) -> bool) -> Self {
         let out = Collector::new("", user);
-        Self { out, parents: Parents::default(), deliver, stopped: false, broke_off: false, buffer: Vec::new() }
+        Self {
+            out,
+            timelines: Timelines::default(),
+            deliver,
+            stopped: false,
+            broke_off: false,
+            logs: 0,
+            buffer: Vec::new(),
+        }
     }
 
     pub fn flush(&mut self) {
@@ -90,21 +110,19 @@ impl<'a> Desk<'a> {
         let head = &window.bytes()[..window.bytes().len().min(HEAD)];
         let layout = layout(head);
         let head = head[..head.len().min(HEAD / 8)].to_vec();
-        let mut is_log = match layout {
-            Layout::Lines => self.lines(&mut window, &mut fold, false),
-            Layout::Documents => self.documents(&mut window, &mut fold.readers),
-            Layout::Text => self.text(&mut window),
-            Layout::Other => false,
+        let (is_log, is_refused) = match layout {
+            Layout::Lines => (false, self.lines(&mut window, &mut fold, false) == Ending::Refused),
+            Layout::Documents => (false, self.documents(&mut window, &mut fold.readers) == Ending::Refused),
+            Layout::Text => self.text(&mut window).map_or((false, true), |is_log| (is_log, false)),
+            Layout::Other => (false, false),
         };
-        is_log |= fold.readers.finish(!is_log && resembles_log(&head), &mut self.out);
-        self.close(window);
-        if let Some(session) = fold.readers.claude.as_mut().filter(|_| !family(self.out.file()).1) {
-            self.parents.remember(self.out.file(), session.take_timeline());
-        }
-        match is_log {
-            true if fold.readers.is_log() && layout == Layout::Lines => Found::Lines(Box::new(fold)),
-            true => Found::Log,
-            false => Found::NoLog,
+        let is_damaged = fold.readers.finish(resembles_log(&head), &mut self.out) || is_refused;
+        self.close(window, true);
+        match (fold.readers.is_log(), layout) {
+            (true, Layout::Lines) => Found::Lines(Box::new(fold)),
+            (known, _) if known || is_log => Found::Log,
+            _ if is_damaged || self.broke_off => Found::Nothing,
+            _ => Found::NoLog,
         }
     }
 
@@ -112,22 +130,24 @@ impl<'a> Desk<'a> {
     pub fn resume(&mut self, reader: &mut dyn Read, fold: &mut Fold) -> bool {
         self.flush();
         let mut window = Window::new(reader, std::mem::take(&mut self.buffer));
-        let enough = self.lines(&mut window, fold, true);
+        let enough = self.lines(&mut window, fold, true) != Ending::NeedsPast;
         if enough {
             fold.readers.finish(false, &mut self.out);
         }
-        self.close(window);
+        self.close(window, false);
         enough
     }
 
-    fn close(&mut self, mut window: Window<'_>) {
+    fn close(&mut self, mut window: Window<'_>, is_whole: bool) {
+        self.timelines.close(self.out.file(), is_whole);
         if let Some(error) = window.error.take() {
             self.break_off(&error);
         }
         self.buffer = window.into_buffer();
     }
 
-    fn lines(&mut self, window: &mut Window<'_>, fold: &mut Fold, resumed: bool) -> bool {
+    fn lines(&mut self, window: &mut Window<'_>, fold: &mut Fold, resumed: bool) -> Ending {
+        let mut ending = Ending::Clean;
         while !self.stopped && !fold.readers.has_given_up() {
             let quiet = fold.quiet_until.saturating_sub(fold.offset).min(window.bytes().len() as u64) as usize;
             let mut length = whole_lines(window.bytes(), window.at_end);
@@ -136,14 +156,14 @@ impl<'a> Desk<'a> {
             }
             let (records, breaks) = split_lines(&window.bytes()[..length], fold.line);
             if quiet > 0 {
-                fold.readers.read(&records, &mut self.parents, &mut self.out.fork());
+                fold.readers.read(&records, &mut self.timelines, &mut self.out.fork());
             } else {
-                fold.readers.read(&records, &mut self.parents, &mut self.out);
+                fold.readers.read(&records, &mut self.timelines, &mut self.out);
                 self.out.ledger().bytes_read += length as u64;
             }
             if resumed && fold.readers.claude.as_ref().is_some_and(|session| session.missed_a_line) {
                 self.out.take_piece();
-                return false;
+                return Ending::NeedsPast;
             }
             (fold.offset, fold.line) = (fold.offset + length as u64, fold.line + breaks);
             window.consume(length);
@@ -164,8 +184,9 @@ impl<'a> Desk<'a> {
             }
             self.refuse_size(fold.line + 1);
             pass_line(window, fold);
+            ending = Ending::Refused;
         }
-        fold.readers.is_log()
+        ending
     }
 
     fn refuse_size(&mut self, line: u64) {
@@ -174,7 +195,7 @@ impl<'a> Desk<'a> {
     }
 
     /// One document, or several in a row as `jq` prints them.
-    fn documents(&mut self, window: &mut Window<'_>, readers: &mut Readers) -> bool {
+    fn documents(&mut self, window: &mut Window<'_>, readers: &mut Readers) -> Ending {
         let mut line = 1;
         while !self.stopped && !readers.has_given_up() {
             let blank = window.bytes().len() - window.bytes().trim_ascii_start().len();
@@ -186,7 +207,7 @@ impl<'a> Desk<'a> {
                 Err(Fault::Unfinished) if window.bytes().is_empty() => break,
                 Err(Fault::Unfinished) if !window.at_end => {
                     self.refuse_size(line);
-                    return true;
+                    return Ending::Refused;
                 }
                 Err(fault) => {
                     readers.reject(line, Some(fault.to_string()), &mut self.out);
@@ -194,34 +215,24 @@ impl<'a> Desk<'a> {
                 }
             };
             let document = &window.bytes()[..length];
-            readers.read(&[(line, document)], &mut self.parents, &mut self.out);
+            readers.read(&[(line, document)], &mut self.timelines, &mut self.out);
             line += memchr_iter(b'\n', document).count() as u64;
             self.out.ledger().bytes_read += length as u64;
             window.consume(length);
             self.flush_if_full();
         }
-        readers.is_log()
+        Ending::Clean
     }
 
-    fn text(&mut self, window: &mut Window<'_>) -> bool {
+    /// Whether the text is a log, unless it is too large to tell.
+    fn text(&mut self, window: &mut Window<'_>) -> Option<bool> {
         let Some(text) = window.rest() else {
             self.refuse_size(1);
-            return true;
+            return None;
         };
         self.out.ledger().bytes_read += text.len() as u64;
-        documents::read_text(&String::from_utf8_lossy(text), &mut self.out)
+        Some(documents::read_text(&String::from_utf8_lossy(text), &mut self.out))
     }
-}
-
-/// The user's turns in a Claude Code transcript.
-pub fn timeline_of(path: &str) -> Option<Timeline> {
-    let mut file = std::path::Path::new(path).is_file().then(|| File::open(path).ok())??;
-    let mut discard = |_| true;
-    let mut desk = Desk::new(None, &mut discard);
-    let mut fold = Fold::quiet_until(u64::MAX);
-    let mut window = Window::new(&mut file, Vec::new());
-    desk.lines(&mut window, &mut fold, false);
-    Some(fold.readers.claude?.take_timeline())
 }
 
 /// The length of the lines that are complete. The last needs no line break if its JSON is whole.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek};
 
-use super::claude::family;
+use super::family::family;
 use super::inputs::Shard;
 use super::limits::{FREE_EXPANSION, MAX_LAYERS, MAX_RATIO, MAX_RECORD};
 use super::records::{Desk, Fold, Found, NO_LOG};
@@ -70,10 +70,12 @@ impl Unpacker {
         shard: Option<(Shard, bool)>,
         desk: &mut Desk<'_>,
     ) -> Option<Found> {
-        self.try_layer(reader, depth, shard, desk).unwrap_or_else(|error| {
-            desk.break_off(&error);
-            Some(Found::Log)
-        })
+        let logs = desk.logs;
+        let found = self.try_layer(reader, depth, shard, desk).inspect_err(|error| desk.break_off(error));
+        match found.unwrap_or(Some(Found::Nothing)) {
+            Some(Found::Log) if desk.logs == logs => Some(Found::Nothing),
+            found => found,
+        }
     }
 
     fn try_layer(
@@ -136,7 +138,7 @@ impl Unpacker {
             if desk.stopped || !entry.header().entry_type().is_file() || !is_wanted(&name, shard) {
                 return Ok(());
             }
-            if family(&path).1 && !desk.parents.knows(&path) {
+            if family(&path).1 && !desk.timelines.has_parent_of(&path) {
                 waiting.push((path, io::copy(&mut entry, &mut spool)?));
             } else {
                 desk.out.open(&path);
@@ -186,10 +188,14 @@ impl Unpacker {
     }
 }
 
-pub fn account(found: Found, desk: &mut Desk<'_>) -> Found {
+fn account(found: Found, desk: &mut Desk<'_>) -> Found {
     match found {
         Found::NoLog => desk.out.skip_file(NO_LOG),
-        _ => desk.out.ledger().files_read += 1,
+        Found::Nothing => {}
+        Found::Lines(_) | Found::Log => {
+            desk.logs += 1;
+            desk.out.ledger().files_read += 1;
+        }
     }
     found
 }

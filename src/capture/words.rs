@@ -16,6 +16,10 @@ const NOTICES: &[&str] = &[
     "Warning: The maximum number of unified exec processes",
     "This is the Gemini CLI. We are setting up the context for our chat.",
     "System: Please continue.",
+    "You are performing a CONTEXT CHECKPOINT COMPACTION",
+    "The conversation history before this point was compacted",
+    "Called the Read tool with the following input:",
+    "Result of calling the Read tool",
     "<task-notification>",
     "<local-command-stdout>",
     "<local-command-stderr>",
@@ -62,7 +66,24 @@ const INJECTED: &[&str] = &[
     "session_context",
     "hook_context",
     "state_snapshot",
+    "environment_info",
+    "workspace_info",
+    "reminderInstructions",
+    "editorContext",
+    "user_info",
+    "additional_data",
+    "attached_files",
+    "system_reminder",
+    "EXTRA_INFO",
+    "tool_result",
+    "tool_response",
+    "function_results",
 ];
+
+/// Codex's editor extension puts open files and selections before this heading.
+const CODEX_REQUEST: &str = "## My request for Codex:";
+/// Gemini CLI puts the files that a message mentions after this line.
+const GEMINI_FILES: &str = "--- Content from referenced files ---";
 
 /// The part of a user message that a person typed, if any.
 pub fn typed_words(message: &str) -> Option<Cow<'_, str>> {
@@ -70,7 +91,10 @@ pub fn typed_words(message: &str) -> Option<Cow<'_, str>> {
     if is_notice(message) {
         return None;
     }
-    let words = without_injected(message);
+    let message =
+        message.split_once(CODEX_REQUEST).filter(|_| message.starts_with('#')).map_or(message, |(_, own)| own);
+    let message = message.split_once(GEMINI_FILES).map_or(message, |(own, _)| own);
+    let words = without_injected(message.trim());
     if words.is_empty() || is_notice(&words) {
         return None;
     }

@@ -1,6 +1,5 @@
 //! Claude Code's session transcripts, and the `stream-json` that it prints with `-p`.
 
-mod family;
 mod line;
 mod outcome;
 mod tree;
@@ -12,12 +11,12 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-pub(super) use family::{Parents, Timeline, family};
 use line::{Block, Line};
 pub use outcome::{claude_outcome, refusal_words};
 use tree::{Place, Tree};
 
 use super::dialogue::Unanswered;
+use super::family::{Parent, Timelines};
 use super::identity::unique_key;
 use super::json::{Fault, Json};
 use super::{Collector, Proposal, call_key, keep, parse_time, redact, typed_words};
@@ -35,8 +34,7 @@ pub(super) struct Session {
     init: (Option<String>, Option<String>),
     /// The latest line of the main thread was a result.
     after_result: bool,
-    #[serde(skip)]
-    timeline: Timeline,
+    pub main_setting: Option<Arc<Setting>>,
     /// Old subagents have no id, so each of their lines is known by the first of its chain.
     #[serde(skip)]
     sidechains: HashMap<u64, Arc<str>>,
@@ -50,28 +48,25 @@ pub(super) struct Session {
 
 impl Session {
     /// Reads one line, and says whether it was Claude Code's.
-    pub fn record(&mut self, bytes: &[u8], parents: &mut Parents, out: &mut Collector) -> Result<bool, Fault> {
+    pub fn record(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
         let line = Line::parse(bytes)?;
         if !line.kind.is_string() || !(line.session().is_some() || line.uuid.is_some() || is_message(&line)) {
             return Ok(false);
         }
         if line.kind.word() == b"progress" {
-            self.nested_line(&line, parents, out)?;
+            self.nested_line(&line, timelines, out)?;
         }
         if line.is_subagent() {
-            self.subagent_line(&line, parents, out);
+            self.subagent_line(&line, timelines, out);
         } else {
             self.main_line(&line, out);
+            timelines.note(|| time_of(&line), self.turn());
         }
         Ok(true)
     }
 
     pub fn turn(&self) -> Option<&Arc<Turn>> {
         self.tree.head.turn.as_ref()
-    }
-
-    pub fn take_timeline(&mut self) -> Timeline {
-        std::mem::take(&mut self.timeline)
     }
 
     fn main_line(&mut self, line: &Line<'_>, out: &mut Collector) {
@@ -98,10 +93,6 @@ impl Session {
             }
             _ => {}
         }
-        if place.turn.as_ref().map(|turn| turn.id) != self.turn().map(|turn| turn.id) {
-            let latest = self.timeline.0.last().and_then(|(time, _)| *time);
-            self.timeline.0.push((time_of(line).max(latest), place.turn.clone()));
-        }
         self.tree.add(line.uuid, place);
     }
 
@@ -120,7 +111,7 @@ impl Session {
         if same_session && !starts_over { self.tree.head.clone() } else { Place::default() }
     }
 
-    fn subagent_line(&mut self, line: &Line<'_>, parents: &mut Parents, out: &mut Collector) {
+    fn subagent_line(&mut self, line: &Line<'_>, timelines: &mut Timelines, out: &mut Collector) {
         let chain = (!line.agent.is_some()).then(|| self.sidechain(line));
         if line.kind.word() == b"user" {
             return self.results(line, &mut Place::default(), out);
@@ -128,7 +119,7 @@ impl Session {
         let inline = xxh3_64(line.session().raw()) == self.id;
         let turn = match line.blocks(b"tool_use").next() {
             Some(_) if inline => self.turn().cloned(),
-            Some(_) => parents.of(out.file(), &line.session().text_or_json()).at(time_of(line)),
+            Some(_) => timelines.turn(out.file(), Parent::Claude(&line.session().text_or_json()), time_of(line)),
             None => None,
         };
         self.calls(line, line.agent.text().as_deref().or(chain.as_deref()), || turn.clone(), out);
@@ -143,14 +134,14 @@ impl Session {
     }
 
     /// Some versions report a subagent's lines inside the parent's `progress` lines.
-    fn nested_line(&mut self, outer: &Line<'_>, parents: &mut Parents, out: &mut Collector) -> Result<(), Fault> {
+    fn nested_line(&mut self, outer: &Line<'_>, timelines: &mut Timelines, out: &mut Collector) -> Result<(), Fault> {
         let [message, agent] = outer.data.pick(["message", "agentId"]);
         if message.is_some() {
             let line = Line::parse(message.raw())?;
             let Line { session, cwd, branch, version, .. } = *outer;
             let (agent, timestamp) =
                 (agent.or(outer.agent).or(Json::parse(b"\"nested\"")?), line.timestamp.or(outer.timestamp));
-            self.subagent_line(&Line { session, cwd, branch, version, agent, timestamp, ..line }, parents, out);
+            self.subagent_line(&Line { session, cwd, branch, version, agent, timestamp, ..line }, timelines, out);
         }
         Ok(())
     }
@@ -217,6 +208,9 @@ impl Session {
             client: Some(version.map_or_else(|| "claude-code".to_owned(), |version| format!("claude-code {version}"))),
             ..Setting::default()
         });
+        if thread.is_none() {
+            self.main_setting = Some(Arc::clone(&setting));
+        }
         Arc::clone(&self.setting.insert((hash, setting)).1)
     }
 

@@ -8,10 +8,11 @@ mod strings;
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
+
 pub use scanner::{Fault, Scanner};
 pub(super) use scanner::{is_escaped, string_end};
-pub use strings::mend_surrogates;
-pub(super) use strings::unescape;
+pub(super) use strings::{mend_surrogates, unescape, utf8};
 
 /// The text of one JSON value. The default stands for a value that is missing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,7 +74,12 @@ impl<'a> Json<'a> {
 
     /// A string's text, or the JSON of any other value. Empty for `null`.
     pub fn text_or_json(self) -> Cow<'a, str> {
-        self.text().unwrap_or_else(|| strings::utf8(if self.is_some() { self.0 } else { &[] }))
+        self.text().unwrap_or_else(|| utf8(if self.is_some() { self.0 } else { &[] }))
+    }
+
+    /// The text of content that is a string or a list of parts.
+    pub fn joined_text(self) -> String {
+        self.string().unwrap_or_else(|| self.items().filter_map(|part| part.get("text").or(part).text()).join("\n"))
     }
 
     /// About the first `bytes` bytes of a string, without decoding the rest.

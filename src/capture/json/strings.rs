@@ -4,7 +4,7 @@ use memchr::{memchr, memmem};
 
 use super::is_escaped;
 
-pub(super) fn utf8(bytes: &[u8]) -> Cow<'_, str> {
+pub fn utf8(bytes: &[u8]) -> Cow<'_, str> {
     // The strict check is several times faster than the lossy one.
     std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }

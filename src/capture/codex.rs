@@ -1,0 +1,262 @@
+//! Codex CLI's rollouts: Responses items, bare in old files and wrapped among events in newer ones.
+
+use serde::{Deserialize, Serialize};
+
+use super::family::{Parent, Timelines};
+use super::identity::unique_key;
+use super::json::{Fault, Json, Scanner};
+use super::words::element;
+use super::{Collector, Dialogue, call_key, keep, parse_time, redact, typed_words};
+use crate::model::{Key, Setting, Status};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Rollout {
+    dialogue: Dialogue,
+    /// The sessions whose history this one copied.
+    ancestors: Vec<String>,
+    /// Set for a subagent, whose user messages are another agent's words.
+    parent: Option<String>,
+    /// The latest line was a `session_meta`.
+    after_meta: bool,
+    /// Once events report what the user typed, messages with the user's role only add machine text.
+    has_user_events: bool,
+    /// Old files give no time but the session's start.
+    start: Option<i64>,
+    /// A hash of the id of the latest call that put questions to the user.
+    question: Option<Key>,
+}
+
+impl Rollout {
+    /// Reads one line, and says whether it was Codex's.
+    pub fn record(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
+        let mut fields = Fields::default();
+        let mut scanner = Scanner::new(bytes);
+        let (mut outer, mut timestamp, mut is_wrapped) = (Json::default(), Json::default(), false);
+        scanner.object(|key, scanner| match key {
+            b"payload" => {
+                is_wrapped = true;
+                scanner.object(|key, scanner| scanner.value().map(|value| fields.set(key, value)))
+            }
+            b"type" => scanner.value().map(|value| outer = value),
+            b"timestamp" => scanner.value().map(|value| timestamp = value),
+            _ => scanner.value().map(|value| fields.set(key, value)),
+        })?;
+        scanner.end()?;
+        let time = || timestamp.text().and_then(|text| parse_time(&text));
+        let is_meta = outer.word() == b"session_meta" || !outer.is_present() && fields.instructions.is_present();
+        match (is_wrapped, outer.word()) {
+            _ if is_meta => self.meta(&fields, time(), out),
+            (true, b"response_item") => self.item(fields.kind.word(), &fields, time, timelines, out),
+            (true, b"event_msg") => self.event(&fields),
+            (true, b"turn_context") => self.revise(fields.cwd.string(), fields.model.string(), out),
+            (true, [_, ..]) => {}
+            (false, kind) if kind == b"message" && fields.role.is_some() || kind == b"reasoning" || is_call(kind) => {
+                self.item(kind, &fields, time, timelines, out);
+            }
+            _ => return Ok(false),
+        }
+        self.after_meta = is_meta;
+        timelines.note(time, self.dialogue.turn.as_ref());
+        Ok(true)
+    }
+
+    /// A fork copies its parent's `session_meta` after its own; the first one owns what follows.
+    fn meta(&mut self, fields: &Fields<'_>, time: Option<i64>, out: &Collector) {
+        let text = |value: Json<'_>| value.text().map(|text| redact(&text).into_owned());
+        let id = text(fields.id).unwrap_or_default();
+        let subagent = fields.source.get("subagent");
+        let spawner = text(subagent.get("thread_spawn").get("parent_thread_id").or(fields.parent_thread));
+        if !(self.after_meta || self.ancestors.contains(&id)) {
+            let root = text(fields.session).filter(|root| *root != id);
+            let parent = subagent.is_some().then(|| root.or_else(|| spawner.clone()).unwrap_or_default());
+            let setting = out.setting(Setting {
+                session: id.clone(),
+                thread: parent.as_ref().map(|_| id.clone()),
+                source: "codex".to_owned(),
+                cwd: fields.cwd.string(),
+                branch: fields.git.get("branch").string(),
+                client: Some(format!("codex {}", fields.version.text_or_json()).trim_end().to_owned()),
+                ..Setting::default()
+            });
+            *self = Self { dialogue: Dialogue::new(setting), parent, start: time, ..Self::default() };
+        }
+        self.ancestors.extend([Some(id), text(fields.forked_from), spawner].into_iter().flatten());
+    }
+
+    fn revise(&mut self, cwd: Option<String>, model: Option<String>, out: &Collector) {
+        self.dialogue.revise("codex", cwd, model, out);
+    }
+
+    fn event(&mut self, fields: &Fields<'_>) {
+        let message = match fields.kind.word() {
+            b"user_message" => fields.message,
+            b"item_completed" if fields.item.get("type").word() == b"UserMessage" => fields.item.get("content"),
+            b"thread_rolled_back" => return self.dialogue.take_back(fields.turns.number().unwrap_or(1.0) as usize),
+            _ => return,
+        };
+        if !std::mem::replace(&mut self.has_user_events, true) && self.dialogue.position() == 0 {
+            self.dialogue.turn = None;
+        }
+        self.user(&message.joined_text());
+    }
+
+    fn user(&mut self, text: &str) {
+        if self.parent.is_none() {
+            self.dialogue.user(text);
+        }
+    }
+
+    fn item(
+        &mut self,
+        kind: &[u8],
+        fields: &Fields<'_>,
+        time: impl Fn() -> Option<i64>,
+        timelines: &mut Timelines,
+        out: &mut Collector,
+    ) {
+        let id = fields.call_id.or(fields.id).text_or_json();
+        let (tool, arguments) = match (kind, fields.role.word()) {
+            (b"message", b"assistant") => return self.dialogue.assistant(&fields.content.joined_text()),
+            (b"message", b"user") if !self.has_user_events => return self.user_item(fields.content, out),
+            (b"function_call_output" | b"custom_tool_call_output" | b"local_shell_call_output", _) => {
+                return self.result(&id, fields.output, out);
+            }
+            (b"function_call" | b"custom_tool_call", _) => match fields.name.text() {
+                Some(name) => (name, fields.arguments),
+                None => return out.skip("a tool call has no name"),
+            },
+            (b"local_shell_call", _) => ("local_shell".into(), fields.action),
+            _ => {
+                let tool = kind.strip_suffix(b"_call").map(String::from_utf8_lossy);
+                return tool.into_iter().for_each(|tool| out.provider_run(&tool));
+            }
+        };
+        let (arguments, time) = (arguments.text_or_json(), time().or(self.start));
+        self.revise(None, None, out);
+        if let Some(parent) = &self.parent {
+            self.dialogue.turn = timelines.turn(out.file(), Parent::NamedBy(parent), time);
+        }
+        if tool == "request_user_input" {
+            self.question = Some(Key::of([&*id]));
+        }
+        // A copy has the same first ancestor and position. What comes after the copy differs in its arguments.
+        let origin = self.ancestors.last().map_or("", String::as_str);
+        let key = unique_key(&id).unwrap_or_else(|| call_key(&id, origin, self.dialogue.position()).then(&*arguments));
+        self.dialogue.keyed_call(out, key, &id, &tool, &arguments, time);
+    }
+
+    fn user_item(&mut self, content: Json<'_>, out: &Collector) {
+        let parts: Vec<_> =
+            content.items().map(|part| part.get("text")).chain([content]).filter_map(Json::text).collect();
+        if let Some(context) = parts.iter().find(|part| part.starts_with("<environment_context>")) {
+            self.revise(element(context, "cwd").map(str::to_owned), None, out);
+        }
+        self.user(&parts.iter().filter_map(|part| typed_words(part)).collect::<Vec<_>>().join("\n"));
+    }
+
+    fn result(&mut self, id: &str, output: Json<'_>, out: &mut Collector) {
+        /// Room for the header that comes before a command's output.
+        const HEADER: usize = 1024;
+        let text = match output.word() {
+            [b'{', ..] | [] => output.get("content").or(output).joined_text().into(),
+            _ => output.opening(HEADER + keep::OPENING_WINDOW),
+        };
+        let wrapped = Json::parse(text.as_bytes()).unwrap_or_default();
+        let [inner, metadata, answers] = wrapped.pick(["output", "metadata", "answers"]);
+        if self.question.take_if(|question| *question == Key::of([id])).is_some() {
+            let answers = answers.fields().map(|(_, answer)| answer.get("answers").joined_text());
+            self.user(&answers.collect::<Vec<_>>().join("\n"));
+        }
+        match metadata.get("exit_code").number() {
+            Some(code) => {
+                let status = if code == 0.0 { Status::Ok } else { Status::Error };
+                self.dialogue.result(out, id, status, &inner.opening(keep::OPENING_WINDOW));
+            }
+            None => {
+                let (status, body) = status(&text);
+                self.dialogue.result(out, id, status, body);
+            }
+        }
+    }
+}
+
+fn is_call(kind: &[u8]) -> bool {
+    kind.ends_with(b"_call") || kind.ends_with(b"_call_output")
+}
+
+/// The status that an output's header gives, and the text after the header.
+fn status(output: &str) -> (Status, &str) {
+    let split = output.split_once("\nOutput:\n");
+    let (header, body) = split.filter(|(_, body)| !body.is_empty()).unwrap_or((output, output));
+    let first_line = header.lines().next().unwrap_or_default();
+    let code = |line: &'_ str| {
+        Some(line.strip_prefix("Process exited with code ").or(line.strip_prefix("Exit code: "))? != "0")
+    };
+    let failed =
+        ["Script failed", "apply_patch verification failed", "exec_command failed", "failed ", "unsupported call"];
+    let status = if split.is_none() && first_line.contains("rejected by user") {
+        Status::Refused
+    } else if header.lines().take(2).any(|line| line.starts_with("aborted")) {
+        Status::Interrupted
+    } else if header.lines().find_map(code) == Some(true) || failed.iter().any(|sign| header.starts_with(sign)) {
+        Status::Error
+    } else {
+        Status::Ok
+    };
+    (status, body)
+}
+
+/// The fields of a payload, or of a bare item.
+#[derive(Default)]
+struct Fields<'a> {
+    kind: Json<'a>,
+    id: Json<'a>,
+    call_id: Json<'a>,
+    name: Json<'a>,
+    arguments: Json<'a>,
+    action: Json<'a>,
+    output: Json<'a>,
+    role: Json<'a>,
+    content: Json<'a>,
+    message: Json<'a>,
+    item: Json<'a>,
+    turns: Json<'a>,
+    cwd: Json<'a>,
+    model: Json<'a>,
+    git: Json<'a>,
+    version: Json<'a>,
+    instructions: Json<'a>,
+    source: Json<'a>,
+    session: Json<'a>,
+    forked_from: Json<'a>,
+    parent_thread: Json<'a>,
+}
+
+impl<'a> Fields<'a> {
+    fn set(&mut self, key: &[u8], value: Json<'a>) {
+        *match key {
+            b"type" => &mut self.kind,
+            b"id" => &mut self.id,
+            b"call_id" => &mut self.call_id,
+            b"name" => &mut self.name,
+            b"arguments" | b"input" => &mut self.arguments,
+            b"action" => &mut self.action,
+            b"output" => &mut self.output,
+            b"role" => &mut self.role,
+            b"content" => &mut self.content,
+            b"message" => &mut self.message,
+            b"item" => &mut self.item,
+            b"num_turns" => &mut self.turns,
+            b"cwd" => &mut self.cwd,
+            b"model" => &mut self.model,
+            b"git" => &mut self.git,
+            b"cli_version" => &mut self.version,
+            b"instructions" => &mut self.instructions,
+            b"source" => &mut self.source,
+            b"session_id" => &mut self.session,
+            b"forked_from_id" => &mut self.forked_from,
+            b"parent_thread_id" => &mut self.parent_thread,
+            _ => return,
+        } = value;
+    }
+}

@@ -1,0 +1,139 @@
+//! Gemini CLI's chats: one object, or lines in which a message is written again as it gains calls.
+
+use std::collections::hash_map::Entry;
+use std::path::Path;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::family::{Parent, Timelines};
+use super::identity::unique_key;
+use super::json::{Fault, Json, Scanner};
+use super::{Collector, Dialogue, call_key, keep, parse_time, typed_words};
+use crate::model::{Setting, Status};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Chat {
+    dialogue: Dialogue,
+    /// How many turns the user had typed before each message, by a hash of its id.
+    turns_before: HashMap<u64, usize>,
+    turns: usize,
+}
+
+impl Chat {
+    /// Reads one record, and says whether it was Gemini CLI's.
+    pub fn record(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
+        let mut scanner = Scanner::new(bytes);
+        let [project, session, kind, messages, set, rewind, id, role, content] = scanner.pick([
+            "projectHash",
+            "sessionId",
+            "kind",
+            "messages",
+            "$set",
+            "$rewindTo",
+            "id",
+            "type",
+            "content",
+        ])?;
+        scanner.end()?;
+        if project.is_some() {
+            self.begin(session, kind.word() == b"subagent", out);
+            messages.items().for_each(|message| self.message(message, timelines, out));
+        } else if set.is_some() {
+            set.get("messages").items().for_each(|message| self.message(message, timelines, out));
+        } else if rewind.is_some() {
+            self.rewind(rewind);
+        } else if id.is_some() && role.is_some() && content.is_present() || role.word() == b"gemini" {
+            self.message(Json::parse(bytes)?, timelines, out);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn begin(&mut self, session: Json<'_>, is_subagent: bool, out: &Collector) {
+        let session = session.string().unwrap_or_default();
+        if session != self.dialogue.setting.session {
+            let (source, thread) = ("gemini-cli".to_owned(), is_subagent.then(|| session.clone()));
+            let setting = Setting { session, thread, client: Some(source.clone()), source, ..Setting::default() };
+            *self = Self { dialogue: Dialogue::new(out.setting(setting)), ..Self::default() };
+        }
+    }
+
+    /// Takes back a message and all after it.
+    fn rewind(&mut self, id: Json<'_>) {
+        if let Some(&turns) = self.turns_before.get(&xxh3_64(id.raw())) {
+            self.dialogue.take_back(self.turns.saturating_sub(turns));
+            self.turns = self.turns.min(turns);
+        }
+    }
+
+    fn message(&mut self, message: Json<'_>, timelines: &mut Timelines, out: &mut Collector) {
+        let [id, role, content, shown, timestamp, model, calls] =
+            message.pick(["id", "type", "content", "displayContent", "timestamp", "model", "toolCalls"]);
+        let time = timestamp.text().and_then(|text| parse_time(&text));
+        let is_new = match self.turns_before.entry(xxh3_64(id.raw())) {
+            Entry::Vacant(new) => *new.insert(self.turns) == self.turns,
+            Entry::Occupied(_) => !id.is_some(),
+        };
+        match role.word() {
+            b"user" if is_new => self.user(&shown.or(content).joined_text(), out),
+            b"gemini" => self.dialogue.assistant(&content.joined_text()),
+            _ => {}
+        }
+        timelines.note(|| time, self.dialogue.turn.as_ref());
+        for (index, call) in calls.items().enumerate() {
+            self.revise(None, model.string(), out);
+            if self.dialogue.setting.thread.is_some() {
+                let parent = parent_name(out.file());
+                self.dialogue.turn = timelines.turn(out.file(), Parent::NamedBy(&parent), time);
+            }
+            self.call(call, id, index as u64, time, out);
+        }
+    }
+
+    fn user(&mut self, text: &str, out: &Collector) {
+        if text.starts_with("<session_context>") {
+            let folders = text.split_once("**Workspace Directories:**").and_then(|(_, list)| list.lines().nth(1));
+            self.revise(folders.and_then(|first| first.trim().strip_prefix("- ")).map(str::to_owned), None, out);
+        }
+        if self.dialogue.setting.thread.is_none() && typed_words(text).is_some() {
+            self.dialogue.user(text);
+            self.turns += 1;
+        }
+    }
+
+    fn revise(&mut self, cwd: Option<String>, model: Option<String>, out: &Collector) {
+        self.dialogue.revise("gemini-cli", cwd, model, out);
+    }
+
+    fn call(&mut self, call: Json<'_>, message: Json<'_>, index: u64, time: Option<i64>, out: &mut Collector) {
+        let [id, name, arguments, status, result] = call.pick(["id", "name", "args", "status", "result"]);
+        let Some(tool) = name.text() else { return out.skip("a tool call has no name") };
+        let (id, message) = (id.text_or_json(), message.text_or_json());
+        let key = unique_key(&id).unwrap_or_else(|| match unique_key(&message) {
+            Some(_) => call_key(&id, &message, index),
+            None => call_key(&id, &self.dialogue.setting.session, index).then(&*message),
+        });
+        self.dialogue.keyed_call(out, key, &id, &tool, &arguments.text_or_json(), time);
+        let part = result.items().next().unwrap_or(result);
+        let [output, error] = part.get("functionResponse").get("response").pick(["output", "error"]);
+        let text = output.or(error).or(part).opening(keep::OPENING_WINDOW);
+        let status = match status.word() {
+            b"success" => Status::Ok,
+            b"error" if text.contains("denied by policy") => Status::Denied,
+            b"error" => Status::Error,
+            b"cancelled" if text.contains("User denied") || text.contains("User did not allow") => Status::Refused,
+            b"cancelled" => Status::Interrupted,
+            _ => return,
+        };
+        self.dialogue.result(out, &id, status, &text);
+    }
+}
+
+/// A subagent's log is in a folder named after its parent's session, whose file has that id's first eight digits.
+fn parent_name(path: &str) -> String {
+    let folder = Path::new(path).parent().and_then(Path::file_name).unwrap_or_default();
+    folder.to_string_lossy().chars().take(8).collect()
+}

@@ -1,0 +1,53 @@
+//! Follows one Claude Code transcript as it grows, for a hook that must answer at once.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Batch;
+use super::collector::Piece;
+use super::files::Bookmark;
+use super::records::{Desk, Fold, Found};
+use crate::model::{Setting, Turn};
+
+#[derive(Default)]
+pub struct Transcript {
+    /// The calls, and the sequels of earlier calls, since the saved state.
+    pub news: Batch,
+    /// The saved state did not fit, so `news` is the whole transcript.
+    pub is_from_start: bool,
+    /// The user's latest typed words.
+    pub turn: Option<Arc<Turn>>,
+    /// That of the main thread's latest call.
+    pub setting: Option<Arc<Setting>>,
+    /// For the next time. It is redacted.
+    pub state: String,
+}
+
+impl Transcript {
+    /// Costs only the bytes that were added since `state` was saved.
+    pub fn resume(path: &Path, state: Option<&str>) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let saved = state.and_then(|state| Bookmark::load(state, &mut file));
+        let mut transcript = Self { is_from_start: saved.is_none(), ..Self::default() };
+        let mut gather = |piece: Piece| {
+            transcript.news.append(piece.batch);
+            true
+        };
+        let mut desk = Desk::new(None, &mut gather);
+        desk.out.open(&path.to_string_lossy());
+        let found = match saved {
+            Some(saved) => saved.resume(&mut file, &mut desk)?,
+            None => desk.read_text(&mut file, Fold::default()),
+        };
+        desk.flush();
+        if let Found::Lines(fold) = found {
+            if let Some(session) = &fold.readers.claude {
+                (transcript.turn, transcript.setting) = (session.turn().cloned(), session.main_setting.clone());
+            }
+            transcript.state = Bookmark::save(fold, &mut file)?;
+        }
+        Ok(transcript)
+    }
+}
