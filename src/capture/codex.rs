@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
 use super::json::{Fault, Json, Scanner};
-use super::words::element;
+
 use super::{Collector, Dialogue, call_key, keep, parse_time, redact, typed_words};
 use crate::model::{Key, Setting, Status};
+use crate::wire::element;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {

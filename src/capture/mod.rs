@@ -31,8 +31,8 @@ mod time;
 mod transcript;
 mod unpack;
 mod window;
-mod words;
 
+pub use crate::wire::typed_words;
 pub use batch::{Batch, Cursor, Cursors, Ledger, Sequel, Skipped};
 pub use claude::{claude_outcome, refusal_words};
 pub use collector::{Collector, Proposal};
@@ -43,4 +43,3 @@ pub use pipeline::read;
 pub use redact::{redact, redact_json};
 pub use time::parse_time;
 pub use transcript::Transcript;
-pub use words::typed_words;

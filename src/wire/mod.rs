@@ -15,6 +15,7 @@ mod reply;
 mod request;
 mod sse;
 mod stream;
+mod typed;
 mod words;
 
 pub use call::{Fate, ToolCall, arguments_json};
@@ -24,7 +25,8 @@ pub use reply::Reply;
 pub use request::{Request, region_of};
 pub use sse::{Event, EventDecoder};
 pub use stream::{Assembler, Progress};
-pub use words::{result_status, typed_words};
+pub use typed::{element, typed_words};
+pub use words::result_status;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -80,6 +80,9 @@ const INJECTED: &[&str] = &[
     "function_results",
 ];
 
+/// Elements in which Cursor and Copilot put the typed words, among others.
+const WRAPPERS: &[&str] = &["user_query", "userRequest"];
+
 /// Codex's editor extension puts open files and selections before this heading.
 const CODEX_REQUEST: &str = "## My request for Codex:";
 /// Gemini CLI puts the files that a message mentions after this line.
@@ -98,7 +101,8 @@ pub fn typed_words(message: &str) -> Option<Cow<'_, str>> {
     if words.is_empty() || is_notice(&words) {
         return None;
     }
-    Some(slash_command(&words).map_or(words, Cow::Owned))
+    let wrapped = WRAPPERS.iter().find_map(|tag| element(&words, tag)).filter(|_| words.starts_with('<'));
+    Some(slash_command(&words).or(wrapped.map(str::to_owned)).map_or(words, Cow::Owned))
 }
 
 fn is_notice(message: &str) -> bool {
@@ -119,6 +123,9 @@ fn without_injected(message: &str) -> Cow<'_, str> {
         let Some(&tag) = INJECTED.iter().find(names).filter(|tag| start >= kept_to && !unclosed.contains(*tag)) else {
             continue;
         };
+        if message[..start].ends_with('`') {
+            continue;
+        }
         let close = format!("</{tag}>");
         let end = match message[start..].find(&close) {
             Some(length) => start + length + close.len(),
@@ -150,7 +157,7 @@ fn slash_command(message: &str) -> Option<String> {
 }
 
 /// The text of the first element with this name.
-pub(super) fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+pub fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{tag}>"))?;
     Some(rest.split_once(&format!("</{tag}>"))?.0.trim())
 }
