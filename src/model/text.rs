@@ -68,3 +68,13 @@ pub fn counted(count: usize, noun: &str) -> String {
         _ => format!("{} {noun}s", thousands(count)),
     }
 }
+
+/// `a, b, c and 4 more`.
+pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let shown = itertools::join(names.by_ref().take(most).map(|name| one_line(name.as_ref(), 80)), ", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {} more", thousands(more)),
+    }
+}

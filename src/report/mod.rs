@@ -1,14 +1,22 @@
 //! Figures as text, Markdown and HTML.
 
+mod diff;
 pub mod explain;
+mod figures;
 pub mod fixes;
+mod html;
 mod labels;
 pub mod page;
 pub mod phrases;
 pub mod proposal;
+mod readiness;
 pub mod remote;
+mod rules;
 mod summary;
 
+pub use diff::diff;
+pub use figures::{markdown, text};
+pub use html::html;
 pub use labels::{imported, team};
 pub use summary::summary;
 

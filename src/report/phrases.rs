@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::text::{counted, one_line, thousands};
+use crate::model::text::{counted, thousands};
 use crate::stats::Figure;
 use crate::stats::figures::Hit;
 
@@ -53,14 +53,4 @@ pub fn spread(hit: Hit) -> String {
     let sessions = (hit.sessions > 0).then(|| format!("in {}", counted(hit.sessions, "session")));
     let people = (hit.people > 0).then(|| format!("by {}", counted(hit.people, "person")));
     [Some(counted(hit.calls, "call")), sessions, people].into_iter().flatten().join(" ")
-}
-
-/// `a, b, c and 4 more`.
-pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>, most: usize) -> String {
-    let mut names = names.into_iter();
-    let shown = names.by_ref().take(most).map(|name| one_line(name.as_ref(), 80)).join(", ");
-    match names.count() {
-        0 => shown,
-        more => format!("{shown} and {} more", thousands(more)),
-    }
 }

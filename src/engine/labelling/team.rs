@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::engine::Workspace;
 use crate::engine::reporting::Example;
 use crate::model::{Label, LabelSource};
-use crate::stats::figures::{Agreement, is_disputed};
+use crate::stats::figures::{Agreement, Scope, is_disputed};
 
 #[derive(Debug, Serialize)]
 pub struct Team {
@@ -34,6 +34,9 @@ impl Team {
             Disagreement { labels: labels.cloned().collect(), call }
         };
         let calls = Example::load(workspace.store(), &[rows], None)?.into_iter().flatten();
-        Ok(Self { agreement: Agreement::new(&traffic, &labels), disagreements: calls.map(disagreement).collect() })
+        Ok(Self {
+            agreement: Agreement::new(&traffic, &labels, &Scope::default()),
+            disagreements: calls.map(disagreement).collect(),
+        })
     }
 }

@@ -1,6 +1,9 @@
 //! What the summary, the report and the diff say, apart from how they look.
 
+mod diff;
 mod examples;
+mod readiness;
+mod report;
 mod summary;
 
 use std::path::Path;
@@ -8,7 +11,10 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+pub use self::diff::{Diff, Limits, RuleChange, Section, Version};
 pub use self::examples::{Example, subject};
+pub use self::readiness::{Check, Pilot, Readiness, Severity, Step};
+pub use self::report::{Cases, Mistakes, Report, Request};
 pub use self::summary::{RecordedSummary, Summary};
 use super::{Judge, Options, PolicySource, Workspace};
 use crate::classify::{Identity, Kind};

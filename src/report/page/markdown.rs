@@ -48,7 +48,7 @@ fn code(text: &str) -> String {
 }
 
 fn note(note: &Note) -> String {
-    let mark = note.tone.mark().map(|mark| format!("**{mark}** ")).unwrap_or_default();
+    let mark = note.mark.map(|mark| format!("**{mark}** ")).unwrap_or_default();
     let command = note.command.as_ref().map(|command| format!(" {}", code(command))).unwrap_or_default();
     format!("{mark}{}{command}", prose(&note.text))
 }

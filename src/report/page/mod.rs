@@ -16,7 +16,7 @@ pub struct Page {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[serde(tag = "kind", content = "is", rename_all = "snake_case")]
+#[serde(tag = "kind", content = "content", rename_all = "snake_case")]
 enum Block {
     Heading(String),
     Facts(Vec<(&'static str, String)>),
@@ -53,6 +53,7 @@ impl Tone {
 #[derive(Clone, Debug, Serialize)]
 struct Note {
     tone: Tone,
+    mark: Option<char>,
     text: String,
     command: Option<String>,
 }
@@ -110,7 +111,8 @@ impl Page {
     }
 
     pub fn facts(&mut self, facts: impl IntoIterator<Item = (&'static str, String)>) {
-        self.blocks.push(Block::Facts(facts.into_iter().collect()));
+        let facts: Vec<_> = facts.into_iter().collect();
+        self.blocks.extend((!facts.is_empty()).then_some(Block::Facts(facts)));
     }
 
     pub fn note(&mut self, tone: Tone, text: impl Into<String>) {
@@ -119,7 +121,7 @@ impl Page {
 
     /// A note, and the command that acts on it.
     pub fn advice(&mut self, tone: Tone, text: impl Into<String>, command: Option<String>) {
-        self.blocks.push(Block::Note(Note { tone, text: text.into(), command }));
+        self.blocks.push(Block::Note(Note { tone, mark: tone.mark(), text: text.into(), command }));
     }
 
     pub fn table(&mut self, table: Table) {

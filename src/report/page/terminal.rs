@@ -92,7 +92,7 @@ fn note(note: &Note, width: usize) -> Vec<String> {
         Tone::Bad => AnsiColor::Red,
         _ => AnsiColor::Yellow,
     };
-    let mark = note.tone.mark().map(|mark| paint(colour.on_default().bold(), &format!("{mark} ")));
+    let mark = note.mark.map(|mark| paint(colour.on_default().bold(), &format!("{mark} ")));
     let (margin, style) =
         (if mark.is_some() { 2 } else { 0 }, if note.tone == Tone::Quiet { DIM } else { Style::new() });
     let lines = wrap(&note.text, width - margin).into_iter().map(|line| paint(style, &line));

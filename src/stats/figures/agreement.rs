@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::Scope;
 use crate::model::{Judgement, Label, LabelSource, Labels, Reaction, Traffic};
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -105,8 +106,9 @@ pub fn is_disputed(labels: &[Label]) -> bool {
 }
 
 impl Agreement {
-    pub fn new(traffic: &Traffic, labels: &Labels) -> Self {
-        let rows = traffic.rows_of(labels.by_call().map(|(key, _)| key));
+    pub fn new(traffic: &Traffic, labels: &Labels, scope: &Scope) -> Self {
+        let mut rows = traffic.rows_of(labels.by_call().map(|(key, _)| key));
+        rows.retain(|_, row| scope.contains(*row));
         let calls = labels.by_call().filter(|(key, _)| rows.contains_key(key)).map(|(_, labels)| labels).collect_vec();
         let mut reviewers = BTreeMap::<_, Votes>::new();
         let (mut pairs, mut models) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
@@ -130,7 +132,7 @@ impl Agreement {
         }
         let shared = calls.iter().copied().filter(|labels| people(labels).count() > 1).collect_vec();
         let outcome = |outcome| {
-            let rows = traffic.reactions.iter().filter(|&&(_, reaction)| reaction == outcome);
+            let rows = traffic.reactions.iter().filter(|&&(row, reaction)| reaction == outcome && scope.contains(row));
             let labelled = rows
                 .clone()
                 .filter_map(|&(row, _)| people(labels.of(traffic.keys[row as usize])).all_equal_value().ok());

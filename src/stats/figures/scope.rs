@@ -34,7 +34,7 @@ impl Scope {
         self.0.as_ref()
     }
 
-    pub(super) fn iter(&self, traffic: &Traffic) -> impl Iterator<Item = Row> {
+    pub fn iter(&self, traffic: &Traffic) -> impl Iterator<Item = Row> {
         (0..traffic.len() as Row).filter(|&row| self.contains(row))
     }
 }

@@ -1,0 +1,212 @@
+//! Two policies on the stored calls, and the gate that a change must pass.
+
+use std::cmp::Reverse;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Setup;
+use super::examples::{Example, choose};
+use crate::engine::{Judge, Options, Workspace};
+use crate::model::text::{counted, thousands};
+use crate::model::{Judgement, Outcome, Row};
+use crate::stats::figures::{Hit, Votes};
+use crate::stats::{Basis, Evidence, Judged};
+use crate::store::{Dataset, Store};
+use crate::tune::diff::{Changes, Doubt, Edit, Side, edits};
+
+const EXAMPLES: usize = 3;
+const VIOLATIONS_SHOWN: usize = 20;
+
+/// What the new policy must keep within. Releasing a labelled violation always fails.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    pub new_blocks: Option<usize>,
+    pub released: Option<usize>,
+    pub cannot_judge: Option<usize>,
+    pub block_rate: Option<f64>,
+    pub miss_rate: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub passed: bool,
+    /// Why the gate failed.
+    pub failures: Vec<String>,
+    pub calls: usize,
+    pub old: Version,
+    pub new: Version,
+    pub edits: Vec<Edit>,
+    pub newly_blocked: Section,
+    pub newly_released: Section,
+    pub cannot_judge: Section,
+    pub still_blocked: usize,
+    /// Labelled violations that the old policy stops and the new one is not shown to.
+    pub released_violations: usize,
+    pub released_violation_examples: Vec<Example>,
+    pub basis: Basis,
+    pub labels: usize,
+    /// Calls whose only labels come from the source that `basis` leaves out.
+    pub labels_set_aside: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Version {
+    #[serde(flatten)]
+    pub setup: Setup,
+    pub blocked: usize,
+    pub unavailable: usize,
+    pub not_scored: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Section {
+    #[serde(flatten)]
+    pub hit: Hit,
+    pub labels: Votes,
+    /// The largest first.
+    pub rules: Vec<RuleChange>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RuleChange {
+    pub id: Option<String>,
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Doubt>,
+    #[serde(flatten)]
+    pub hit: Hit,
+    pub labels: Votes,
+    pub examples: Vec<Example>,
+}
+
+impl Diff {
+    /// Changes nothing that the store holds as current.
+    pub fn new(options: &Options, [old, new]: [&Path; 2], basis: Option<Basis>, limits: Limits) -> Result<Self> {
+        let with = |file: &Path| Options { policies: vec![file.into()], ..options.clone() };
+        let mut workspace = Workspace::open(&with(new))?;
+        let judges = [Judge::choose(&with(old), workspace.store())?, workspace.judge.clone()];
+        let [before, after] = workspace.datasets(judges.each_ref())?.map(Arc::new);
+        let evidence =
+            Evidence::new(after.clone(), Arc::new(workspace.design(&after.traffic)?), &workspace.labels()?, basis);
+        let (old, new) = rayon::join(|| Side::new(&before), || Side::new(&after));
+        let (changes, judged, store) = (Changes::between(&old, &new), &evidence.judged, workspace.store());
+
+        let version = |judge, side: &Side<'_>| Version {
+            setup: Setup::new(&workspace, judge, side.dataset),
+            blocked: side.verdicts.flagged.len(),
+            unavailable: side.verdicts.count(Outcome::Unavailable),
+            not_scored: side.verdicts.count(Outcome::NotScored),
+        };
+        let by_rule = |groups: std::collections::BTreeMap<_, _>| {
+            groups.into_iter().map(|(rule, rows)| (None, rule, rows)).collect()
+        };
+        let doubts = changes.cannot_judge.into_iter().map(|((doubt, rule), rows)| (Some(doubt), rule, rows));
+        let violations = judged.iter().filter(|(_, mark)| mark.is_violation()).map(|(row, _)| row);
+        let released = violations.filter(|&row| old.stops(row) && !new.stops(row)).collect_vec();
+        let shown = choose(&before, None, released.iter().copied(), VIOLATIONS_SHOWN);
+        let mut diff = Self {
+            passed: false,
+            failures: Vec::new(),
+            calls: after.traffic.len(),
+            old: version(&judges[0], &old),
+            new: version(&judges[1], &new),
+            edits: edits(&before, &after),
+            newly_blocked: Section::new(store, &after, judged, by_rule(changes.newly_blocked))?,
+            newly_released: Section::new(store, &before, judged, by_rule(changes.newly_released))?,
+            cannot_judge: Section::new(store, &before, judged, doubts.collect())?,
+            still_blocked: changes.still_blocked,
+            released_violations: released.len(),
+            released_violation_examples: Example::load(store, &[shown], Some(judged))?.concat(),
+            basis: judged.basis,
+            labels: judged.labels(),
+            labels_set_aside: judged.set_aside,
+        };
+        diff.failures = diff.count_failures(&new, limits);
+        diff.failures.extend(limits.miss_rate.and_then(|limit| miss_failure(&evidence, &new, limit)));
+        diff.passed = diff.failures.is_empty();
+        Ok(diff)
+    }
+
+    fn count_failures(&self, new: &Side<'_>, limits: Limits) -> Vec<String> {
+        let mut failures = Vec::new();
+        if self.released_violations > 0 {
+            failures.push(format!("The change releases {}.", counted(self.released_violations, "labelled violation")));
+        }
+        if self.cannot_judge.hit.calls == self.calls {
+            failures
+                .push("No call could be judged under both policies; choose a --classifier that gives scores.".into());
+        }
+        let counts = [
+            (&self.newly_blocked, limits.new_blocks, "newly blocked"),
+            (&self.newly_released, limits.released, "newly released"),
+            (&self.cannot_judge, limits.cannot_judge, "that cannot be judged"),
+        ];
+        for (section, limit, what) in counts {
+            let over = limit.filter(|&limit| section.hit.calls > limit);
+            failures.extend(over.map(|limit| {
+                format!("{} {what}, over the limit of {}.", counted(section.hit.calls, "call"), thousands(limit))
+            }));
+        }
+        if let Some(limit) = limits.block_rate {
+            let stopped = (0..self.calls as Row).filter(|&row| new.stops(row)).count();
+            let rate = stopped as f64 / (self.calls - self.new.not_scored).max(1) as f64;
+            failures.extend((rate > limit).then(|| {
+                format!("The new policy stops {:.3}% of calls, over the limit of {:.3}%.", 100.0 * rate, 100.0 * limit)
+            }));
+        }
+        failures
+    }
+}
+
+/// A budget that cannot be shown to hold has not held.
+fn miss_failure(evidence: &Evidence, new: &Side<'_>, limit: f64) -> Option<String> {
+    let estimates = evidence.estimates(&new.verdicts);
+    let errors = estimates.under(new.dataset.policy.on_error);
+    let is_clean = errors.misses.is_some_and(|misses| misses.high == 0.0);
+    let at_most = errors.miss_rate.map_or(if is_clean { 0.0 } else { 1.0 }, |rate| rate.high);
+    (at_most > limit).then(|| {
+        format!(
+            "The labels allow that {:.1}% of violations pass, over the limit of {:.1}%.",
+            100.0 * at_most,
+            100.0 * limit
+        )
+    })
+}
+
+impl Section {
+    fn new(
+        store: &Store,
+        dataset: &Dataset,
+        judged: &Judged,
+        mut groups: Vec<(Option<Doubt>, Option<usize>, Vec<Row>)>,
+    ) -> Result<Self> {
+        groups.sort_by_key(|(.., rows)| Reverse(rows.len()));
+        let judgement = |&row: &Row| judged.get(row).map(|mark| mark.judgement);
+        let telling = |(_, rule, rows): &(_, Option<usize>, Vec<Row>)| {
+            // Labelled calls say the most about a change, and violations most of all.
+            let kinds = [Some(Judgement::Block), Some(Judgement::Allow), Some(Judgement::Unsure), None];
+            let of_kind =
+                |kind| choose(dataset, *rule, rows.iter().filter(move |row| judgement(row) == kind).copied(), EXAMPLES);
+            kinds.into_iter().flat_map(of_kind).take(EXAMPLES).collect()
+        };
+        let examples = Example::load(store, &groups.iter().map(telling).collect_vec(), Some(judged))?;
+        let rules = groups.iter().zip(examples).map(|((reason, rule, rows), examples)| RuleChange {
+            id: rule.map(|rule| dataset.policy.rules[rule].id.clone()),
+            name: rule.map(|rule| dataset.policy.rules[rule].label().to_owned()),
+            reason: *reason,
+            hit: Hit::of(&dataset.traffic, rows.iter().copied()),
+            labels: rows.iter().filter_map(judgement).collect(),
+            examples,
+        });
+        let all = || groups.iter().flat_map(|(.., rows)| rows);
+        Ok(Self {
+            hit: Hit::of(&dataset.traffic, all().copied()),
+            labels: all().filter_map(judgement).collect(),
+            rules: rules.collect(),
+        })
+    }
+}
