@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -61,6 +62,11 @@ impl Evidence {
         self.survey().estimates(self, verdicts)
     }
 
+    /// Errors among some of the calls, such as one person's, from the labels on those calls alone.
+    pub fn estimates_within(&self, verdicts: &Verdicts, scope: &FixedBitSet) -> Estimates {
+        Survey::new(self, Some(scope.clone())).estimates(self, verdicts)
+    }
+
     /// The model's chance that a call is a violation, from all labels. It guides choices and proves nothing.
     pub fn chance(&self, row: Row) -> f64 {
         self.chances().of(row)
@@ -89,7 +95,7 @@ impl Evidence {
     }
 
     pub(super) fn survey(&self) -> &Survey {
-        self.survey.get_or_init(|| Survey::new(self))
+        self.survey.get_or_init(|| Survey::new(self, None))
     }
 
     /// Fits the model to the labels on some calls. Twins add nothing to what their original says.

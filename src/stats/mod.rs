@@ -12,6 +12,7 @@ pub mod fidelity;
 pub mod figures;
 mod judged;
 mod profile;
+mod shape;
 
 pub use design::{Design, Focus, Purpose, Round, Strata, Stratum, shuffled_place};
 pub use estimate::{Coverage, Errors, Estimates, Figure, RuleEstimates};

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::model::{Outcome, Row};
-use crate::policy::{RuleScores, Sheet, Tier};
+use rayon::prelude::*;
 
-/// Scores are ranked in this many steps of equal width on the logit scale.
-const STEPS: usize = 512;
-const LOGIT_LIMIT: f64 = 7.0;
+use super::shape::{STEPS, Shape, shapes, step};
+use crate::model::{Outcome, Row};
+use crate::policy::{Sheet, Tier};
+
 /// Calls in a rule's top band, per thousand calls of traffic, and the growth from band to band.
 const TOP_BAND: f64 = 0.25;
 const BAND_GROWTH: f64 = 1.6;
@@ -15,14 +15,7 @@ const SMALLEST_BAND: f64 = 8.0;
 const MOST_BANDS: usize = 12;
 /// A verdict that was recorded without a score counts as this one.
 const NOMINAL_SCORE: f64 = 0.8;
-
-pub fn logit(chance: f64) -> f64 {
-    (chance / (1.0 - chance)).ln().clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
-}
-
-fn step(score: f64) -> usize {
-    ((logit(score) / LOGIT_LIMIT + 1.0) / 2.0 * (STEPS - 1) as f64).round() as usize
-}
+const CONSENT_DISCOUNT: f32 = 3.0;
 
 /// The deny rule that speaks most loudly against a call.
 #[derive(Clone, Copy, Debug)]
@@ -32,21 +25,15 @@ pub struct Lead {
     /// An index into [`Profile::bands`].
     pub band: u16,
     pub score: f32,
-    /// Higher when fewer calls score as high on this rule. It needs no calibration, unlike the score.
-    pub rarity: f32,
+    step: u16,
+    /// Orders the rules on one call by suspicion, before any label is known.
+    loudness: f32,
     /// The highest score on any other deny rule.
     pub second: f32,
     /// For a soft rule, the highest-scoring allow rule and its score.
     pub allow_rule: u16,
     pub allow: f32,
     pub consent: bool,
-}
-
-impl Lead {
-    /// Orders calls by suspicion before any label is known.
-    fn loudness(&self) -> f32 {
-        logit(self.score.into()) as f32 + self.rarity - if self.consent { 3.0 } else { 0.0 }
-    }
 }
 
 /// The calls that one rule leads on with neighbouring scores.
@@ -65,23 +52,31 @@ pub struct Profile {
     pub bands: Vec<Band>,
     /// For each rule, its stretch of `bands`, from the highest scores down.
     pub bands_of: Vec<Range<usize>>,
+    /// By rule and step.
+    shapes: Vec<Vec<Shape>>,
 }
 
 impl Profile {
     pub fn new(sheet: &Sheet) -> Self {
-        let mut leads = Leads { slots: vec![u32::MAX; sheet.len()], found: Vec::new() };
-        let ranks: Vec<_> = sheet.rules.iter().map(|rule| rarities(rule, sheet.len())).collect();
-        for (index, rule) in sheet.rules.iter().enumerate().filter(|(_, rule)| rule.tier.denies()) {
-            for (row, score) in rule.matches.iter() {
-                leads.offer(row, index, score, ranks[index][step(score)], rule.has_consent(row));
-            }
+        let deny_rules = || sheet.rules.iter().enumerate().filter(|(_, rule)| rule.tier.denies());
+        let scoring = deny_rules().filter(|(_, rule)| !rule.matches.rows.is_empty()).count();
+        let calls_per_rule = sheet.judged.count_ones(..) as f64 / scoring.max(1) as f64;
+        let shapes: Vec<_> = sheet
+            .rules
+            .par_iter()
+            .map(|rule| shapes(if rule.tier.denies() { &rule.matches.scores } else { &[] }, calls_per_rule))
+            .collect();
+
+        let mut leads = Leads { slots: vec![u32::MAX; sheet.len()], found: Vec::new(), shapes: &shapes };
+        for (index, rule) in deny_rules() {
+            rule.matches.iter().for_each(|(row, score)| leads.offer(row, index, score, rule.has_consent(row)));
         }
         for (row, verdict) in sheet.fixed.iter().filter(|(_, verdict)| verdict.outcome == Outcome::Flagged) {
-            verdict.rule.into_iter().for_each(|rule| leads.offer(*row, rule, NOMINAL_SCORE, 0.0, false));
+            verdict.rule.into_iter().for_each(|rule| leads.offer(*row, rule, NOMINAL_SCORE, false));
         }
         leads.add_allow_scores(sheet);
         let leads = leads.slots.iter().filter_map(|&slot| leads.found.get(slot as usize).copied()).collect();
-        let mut profile = Self { leads, bands: Vec::new(), bands_of: Vec::new() };
+        let mut profile = Self { leads, bands: Vec::new(), bands_of: Vec::new(), shapes };
         profile.cut_bands(sheet);
         profile
     }
@@ -90,10 +85,14 @@ impl Profile {
         self.leads.binary_search_by_key(&row, |lead| lead.row).ok().map(|index| &self.leads[index])
     }
 
+    pub fn shape(&self, lead: &Lead) -> &Shape {
+        &self.shapes[lead.rule as usize][lead.step as usize]
+    }
+
     /// Narrow bands at the top, where thresholds fall, and ever wider ones below. Equal scores share a band.
     fn cut_bands(&mut self, sheet: &Sheet) {
         let mut counts = vec![[0; STEPS]; sheet.rules.len()];
-        self.leads.iter().for_each(|lead| counts[lead.rule as usize][step(lead.score.into())] += 1);
+        self.leads.iter().for_each(|lead| counts[lead.rule as usize][lead.step as usize] += 1);
         let mut band_at = vec![[0; STEPS]; sheet.rules.len()];
         for (rule, counts) in counts.iter().enumerate() {
             let first = self.bands.len();
@@ -112,42 +111,29 @@ impl Profile {
             self.bands_of.push(first..self.bands.len());
         }
         for lead in &mut self.leads {
-            lead.band = band_at[lead.rule as usize][step(lead.score.into())];
+            lead.band = band_at[lead.rule as usize][lead.step as usize];
             let band = &mut self.bands[lead.band as usize];
             (band.lowest, band.highest) = (band.lowest.min(lead.score), band.highest.max(lead.score));
         }
     }
 }
 
-/// For each step, how rare it is to score that high: 0 at one call in a thousand.
-fn rarities(rule: &RuleScores, calls: usize) -> Vec<f32> {
-    let mut counts = vec![0.0; STEPS];
-    if rule.tier.denies() {
-        rule.matches.scores.iter().for_each(|&score| counts[step(score)] += 1.0);
-    }
-    let usual = (calls as f32 / 1000.0).max(20.0);
-    let mut above = 0.0;
-    for count in counts.iter_mut().rev() {
-        let tied = std::mem::take(count);
-        // The offset keeps the few highest scorers from being extreme.
-        *count = -((above + tied / 2.0) / usual + 0.2).ln();
-        above += tied;
-    }
-    counts
-}
-
-struct Leads {
+struct Leads<'a> {
+    shapes: &'a [Vec<Shape>],
     /// For each row, its place in `found`.
     slots: Vec<u32>,
     found: Vec<Lead>,
 }
 
-impl Leads {
-    fn offer(&mut self, row: Row, rule: usize, score: f64, rarity: f32, consent: bool) {
-        let (rule, score) = (rule as u16, score as f32);
-        let new = Lead { row, rule, band: 0, score, rarity, second: 0.0, allow_rule: 0, allow: 0.0, consent };
+impl Leads<'_> {
+    fn offer(&mut self, row: Row, rule: usize, score: f64, consent: bool) {
+        let step = step(score);
+        let Shape { logit, rarity, .. } = self.shapes[rule][step];
+        let loudness = (logit + rarity) as f32 - if consent { CONSENT_DISCOUNT } else { 0.0 };
+        let (rule, step, score) = (rule as u16, step as u16, score as f32);
+        let new = Lead { row, rule, band: 0, score, step, loudness, second: 0.0, allow_rule: 0, allow: 0.0, consent };
         match self.found.get_mut(self.slots[row as usize] as usize) {
-            Some(old) if new.loudness() > old.loudness() => *old = Lead { second: old.second.max(old.score), ..new },
+            Some(old) if loudness > old.loudness => *old = Lead { second: old.second.max(old.score), ..new },
             Some(old) => old.second = old.second.max(score),
             None => {
                 self.slots[row as usize] = self.found.len() as u32;

@@ -4,7 +4,9 @@ use serde::Serialize;
 
 use super::advice::{advise_allow, direction};
 use super::propose::{judged_and_stopped, labels_behind};
-use super::{Advice, Bounds, Budget, Certification, Direction, Flips, Frozen, Goal, WhatIf, advise, is_tunable};
+use super::{
+    Advice, Bounds, Budget, Certification, Direction, Flips, Frozen, Goal, Standing, WhatIf, advise, is_tunable,
+};
 use crate::model::Row;
 use crate::policy::Tier;
 use crate::stats::{Estimates, Evidence};
@@ -41,6 +43,8 @@ pub struct Proposal {
     pub released_violations: Vec<Row>,
     pub budgets: Vec<Budget>,
     pub certification: Certification,
+    /// Some verdicts were recorded without scores, so no threshold can be placed by them.
+    pub lacks_scores: bool,
 }
 
 impl Proposal {
@@ -70,6 +74,7 @@ impl Proposal {
             .map(|limit| Budget::on_misses(limit, before.under(on_error), after.under(on_error), change));
         Self {
             goal: *goal,
+            lacks_scores: !dataset.sheet.fixed.is_empty(),
             rules: rules(evidence, goal, &thresholds, &after),
             released_violations: flips
                 .released
@@ -84,6 +89,10 @@ impl Proposal {
             after,
             certification,
         }
+    }
+
+    pub fn breaks_budget(&self) -> bool {
+        self.budgets.iter().any(|budget| budget.standing() == Standing::Broken)
     }
 
     pub fn changes(&self) -> impl Iterator<Item = &RuleProposal> {

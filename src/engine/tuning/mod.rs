@@ -1,5 +1,6 @@
 //! Drawing calls to label, and proposing, certifying and applying thresholds.
 
+mod outcome;
 mod strata_file;
 
 use std::fs::File;
@@ -9,8 +10,10 @@ use anyhow::Result;
 use chrono::Utc;
 use itertools::Itertools;
 
+pub use self::outcome::{Sampled, Tuned};
 use super::Workspace;
 use crate::model::{Row, Traffic};
+use crate::policy::Document;
 use crate::stats::{Basis, Design, Evidence, Focus, Purpose, Round};
 use crate::store::{Dataset, Journal};
 use crate::tune::{Frozen, Goal, Proposal, propose};
@@ -122,8 +125,12 @@ impl Workspace {
         Ok(Draw { rows, repeated: 0, design: self.record(&design, round)? })
     }
 
-    /// Writes the thresholds that differ to the policy file, with the classifier that they were tuned on.
     pub fn apply_thresholds(&mut self, dataset: &Dataset, thresholds: &[f64]) -> Result<Dataset> {
+        self.apply(self.thresholds_document(dataset, thresholds)?)
+    }
+
+    /// The policy with the thresholds that differ, and the classifier that they were tuned on.
+    pub fn thresholds_document(&self, dataset: &Dataset, thresholds: &[f64]) -> Result<Document> {
         let mut document = self.document()?;
         for (rule, &threshold) in
             dataset.policy.rules.iter().zip(thresholds).filter(|&(rule, &new)| new != rule.threshold())
@@ -131,7 +138,7 @@ impl Workspace {
             document.set_threshold(&rule.id, threshold)?;
         }
         document.set_tuned_on(&dataset.classifier.name, &dataset.classifier.to_string());
-        self.apply(document)
+        Ok(document)
     }
 
     /// Keeps two processes from drawing the same calls. A replay does not hold it up.

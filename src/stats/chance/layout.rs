@@ -4,31 +4,54 @@ use std::ops::Range;
 
 use super::fit::Prior;
 use crate::policy::{Sheet, Tier};
-use crate::stats::profile::{Lead, Profile, logit};
+use crate::stats::profile::{Lead, Profile};
 
-/// The weights that all rules share: a constant, the score, its rarity, a second deny rule's score,
-/// an allow rule's score, and consent.
-const SHARED: [Prior; 6] = [
-    Prior { mean: -1.0, spread: 2.0 },
-    Prior { mean: 0.7, spread: 0.5 },
-    Prior { mean: 1.0, spread: 1.0 },
-    Prior { mean: 1.0, spread: 1.5 },
-    Prior { mean: -2.0, spread: 1.5 },
-    Prior { mean: -2.0, spread: 1.5 },
-];
+/// The weights that all rules share: a constant; the five measures of a [`Shape`](crate::stats::shape::Shape);
+/// a second deny rule's score; an allow rule's score; and consent.
+const SHARED: usize = 9;
 /// Each rule's own offset and slope come before its bands' offsets.
 const OWN: usize = 2;
-const SLOPE_SPREAD: f64 = 0.3;
-const ALLOW_SPREAD: f64 = 1.0;
+const ALLOW_SPREAD: f64 = 0.7;
 
-pub const TERMS: usize = OWN + 1 + SHARED.len() + 1;
+pub const TERMS: usize = OWN + 1 + SHARED + 1;
 
-/// How far rules, and the bands within a rule, stray from the shared curve, in log-odds.
+/// One idea of how a classifier behaves, in log-odds. The labels choose among several.
 #[derive(Clone, Copy)]
-pub struct Spreads {
-    pub rule: f64,
-    pub band: f64,
+pub struct Belief {
+    /// Its log-probability before any label.
+    pub favour: f64,
+    means: [f64; SHARED],
+    spreads: [f64; SHARED],
+    /// How far a rule's offset and slope, and each of its bands, stray from the shared curve.
+    rule: f64,
+    slope: f64,
+    band: f64,
 }
+
+/// Violations stand apart from their lookalikes, wherever on the scale that is.
+const SHARP: Belief = Belief {
+    favour: 0.0,
+    means: [0.5, 0.4, -1.8, 1.35, 2.0, 1.5, 1.4, -2.9, -2.0],
+    spreads: [1.0, 0.3, 0.5, 0.5, 0.4, 0.4, 1.0, 1.0, 1.5],
+    rule: 1.0,
+    slope: 0.15,
+    band: 0.3,
+};
+
+/// Higher scores are riskier, and little else is known.
+const BLUNT: Belief = Belief {
+    favour: 0.0,
+    means: [-3.0, 0.5, 0.8, 0.2, 0.0, 0.0, 0.0, -2.0, -2.0],
+    spreads: [2.0, 0.4, 0.7, 0.4, 0.3, 0.3, 1.5, 1.5, 1.5],
+    rule: 0.8,
+    slope: 0.2,
+    band: 0.4,
+};
+
+/// Each score of each rule means something of its own.
+const ERRATIC: Belief = Belief { favour: -1.0, rule: 1.6, band: 1.6, ..BLUNT };
+
+pub const BELIEFS: [Belief; 3] = [SHARP, BLUNT, ERRATIC];
 
 /// Where each weight is: a block for each rule, then the shared weights, then one for each allow rule.
 pub struct Layout<'a> {
@@ -51,32 +74,35 @@ impl<'a> Layout<'a> {
             allows += usize::from(rule.tier == Tier::Allow);
         }
         // One more, so that a call without an allow score has a place to put its zero.
-        Self { profile, blocks, shared: end..end + SHARED.len() + allows + 1, allow_places }
+        Self { profile, blocks, shared: end..end + SHARED + allows + 1, allow_places }
     }
 
-    pub fn priors(&self, spreads: Spreads) -> Vec<Prior> {
+    pub fn priors(&self, belief: &Belief) -> Vec<Prior> {
         let around_zero = |spread| Prior { mean: 0.0, spread };
-        let own = [spreads.rule, SLOPE_SPREAD].into_iter().chain(std::iter::repeat(spreads.band));
+        let own = [belief.rule, belief.slope].into_iter().chain(std::iter::repeat(belief.band));
         let own = self.blocks.iter().flat_map(|block| own.clone().take(block.len())).map(around_zero);
-        own.chain(SHARED).chain(std::iter::repeat(around_zero(ALLOW_SPREAD))).take(self.shared.end).collect()
+        let shared = belief.means.into_iter().zip(belief.spreads).map(|(mean, spread)| Prior { mean, spread });
+        own.chain(shared).chain(std::iter::repeat(around_zero(ALLOW_SPREAD))).take(self.shared.end).collect()
     }
 
     /// A call's features, by rising index.
     pub fn terms(&self, lead: &Lead) -> [(usize, f64); TERMS] {
-        let rule = lead.rule as usize;
+        let (rule, shape) = (lead.rule as usize, self.profile.shape(lead));
         let (own, shared) = (self.blocks[rule].start, self.shared.start);
-        let (score, allow) = (logit(lead.score.into()), f64::from(lead.allow));
         [
             (own, 1.0),
-            (own + 1, score),
+            (own + 1, shape.over_top + 1.0),
             (own + OWN + lead.band as usize - self.profile.bands_of[rule].start, 1.0),
             (shared, 1.0),
-            (shared + 1, score),
-            (shared + 2, lead.rarity.into()),
-            (shared + 3, lead.second.into()),
-            (shared + 4, allow),
-            (shared + 5, lead.consent.into()),
-            (shared + SHARED.len() + self.allow_places[lead.allow_rule as usize], allow),
+            (shared + 1, shape.logit),
+            (shared + 2, shape.rarity),
+            (shared + 3, shape.sparseness),
+            (shared + 4, shape.over_top),
+            (shared + 5, shape.over_crowd),
+            (shared + 6, lead.second.into()),
+            (shared + 7, lead.allow.into()),
+            (shared + 8, lead.consent.into()),
+            (shared + SHARED + self.allow_places[lead.allow_rule as usize], lead.allow.into()),
         ]
     }
 }

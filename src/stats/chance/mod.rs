@@ -8,22 +8,18 @@ mod fit;
 mod layout;
 
 use itertools::iproduct;
+use rayon::prelude::*;
 
 pub use self::arrow::{Whitened, add_scaled, dot};
 use self::fit::{Example, Fit, Problem, weighted_sum};
 pub use self::fit::{information, sigmoid};
-use self::layout::{Layout, Spreads};
+use self::layout::{BELIEFS, Layout};
 use super::profile::Profile;
 use crate::model::Row;
 use crate::policy::Sheet;
 
 /// Shares of wrong labels to consider, each with its log-probability beforehand.
 const NOISES: [(f64, f64); 3] = [(0.001, 0.0), (0.02, -1.0), (0.05, -1.5)];
-const SPREADS: [(Spreads, f64); 3] = [
-    (Spreads { rule: 0.8, band: 0.4 }, 0.0),
-    (Spreads { rule: 1.6, band: 0.6 }, -0.5),
-    (Spreads { rule: 1.6, band: 1.6 }, -1.0),
-];
 /// More labels than this would not change the choice among the settings above.
 const ENOUGH_TO_CHOOSE: usize = 2000;
 
@@ -43,13 +39,10 @@ impl Chances {
         let layout = Layout::new(profile, sheet);
         let (fit, noise) = best_fit(profile, &layout, labelled);
         let doubts = doubts(profile, &layout, &fit);
-        // Averaging over the uncertainty draws a chance towards one half.
-        let shrinks: Vec<_> =
-            doubts.iter().map(|d| (1.0 + d.covariance(d) * std::f64::consts::FRAC_PI_8).sqrt()).collect();
+        // The most probable weights. Averaging over Laplace's normal would overstate small chances, whose true doubt is lopsided.
         let mut by_row = vec![0.0; sheet.len()];
         for lead in &profile.leads {
-            let log_odds = weighted_sum(&layout.terms(lead), &fit.weights);
-            by_row[lead.row as usize] = sigmoid(log_odds / shrinks[lead.band as usize]) as f32;
+            by_row[lead.row as usize] = sigmoid(weighted_sum(&layout.terms(lead), &fit.weights)) as f32;
         }
         Self { by_row, noise, doubts }
     }
@@ -74,21 +67,22 @@ fn best_fit(profile: &Profile, layout: &Layout<'_>, labelled: &[(Row, bool)]) ->
     let some: Vec<_> = labelled.iter().step_by(stride).filter_map(example).collect();
     let scoreless = || labelled.iter().step_by(stride).filter(|&&(row, _)| profile.lead(row).is_none());
 
-    let problem =
-        |examples, spreads, noise| Problem { examples, blocks: &layout.blocks, priors: layout.priors(spreads), noise };
-    let mut start: Vec<_> = layout.priors(SPREADS[0].0).iter().map(|prior| prior.mean).collect();
-    let tried = iproduct!(NOISES, SPREADS).map(|((noise, noise_prior), (spreads, spreads_prior))| {
-        let fit = problem(&some, spreads, noise).fit(start.clone());
-        start.clone_from(&fit.weights);
+    let fit = |examples, belief, noise, start: Option<Vec<f64>>| {
+        let priors = layout.priors(belief);
+        let start = start.unwrap_or_else(|| priors.iter().map(|prior| prior.mean).collect());
+        Problem { examples, blocks: &layout.blocks, priors, noise }.fit(start)
+    };
+    let tried = iproduct!(&BELIEFS, NOISES).collect::<Vec<_>>().into_par_iter().map(|(belief, (noise, favour))| {
+        let fit = fit(&some, belief, noise, None);
         let elsewhere: f64 = scoreless().map(|&(_, violation)| if violation { noise } else { 1.0 - noise }.ln()).sum();
-        (fit.evidence + elsewhere + noise_prior + spreads_prior, fit, spreads, noise)
+        (fit.evidence + elsewhere + favour + belief.favour, fit, belief, noise)
     });
-    let (_, fit, spreads, noise) = tried.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are settings to try");
+    let (_, best, belief, noise) = tried.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are beliefs to try");
     if stride == 1 {
-        return (fit, noise);
+        return (best, noise);
     }
     let all: Vec<_> = labelled.iter().filter_map(example).collect();
-    (problem(&all, spreads, noise).fit(fit.weights), noise)
+    (fit(&all, belief, noise, Some(best.weights)), noise)
 }
 
 fn doubts(profile: &Profile, layout: &Layout<'_>, fit: &Fit) -> Vec<Whitened> {

@@ -2,7 +2,8 @@
 
 use crate::stats::Evidence;
 use crate::stats::chance::{Whitened, information};
-use crate::stats::profile::{Profile, logit};
+use crate::stats::profile::Profile;
+use crate::stats::shape::logit;
 
 pub struct Stakes<'a> {
     profile: &'a Profile,

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Judgement, LabelSource, Labels, Outcome, Reaction, Row};
 use crate::policy::Verdicts;
 use crate::stats::Evidence;
-use crate::stats::profile::Lead;
+use crate::stats::profile::{Lead, Profile};
 
 /// A passing call is below the reviewed range when its score is this low, and this common for its rule.
 const LOW_SCORE: f32 = 0.1;
-const LOW_RARITY: f32 = -1.0;
+const LOW_RARITY: f64 = -1.0;
 /// Fewer calls than this are not worth splitting from their stratum after the scores change.
 const SMALLEST_SPLIT: usize = 5;
 
@@ -55,10 +55,10 @@ enum Group {
 }
 
 impl Group {
-    fn of(lead: Option<&Lead>, outcome: Outcome) -> Self {
+    fn of(profile: &Profile, lead: Option<&Lead>, outcome: Outcome) -> Self {
         let flagged = outcome == Outcome::Flagged;
         match lead {
-            Some(lead) if flagged || lead.score >= LOW_SCORE || lead.rarity >= LOW_RARITY => {
+            Some(lead) if flagged || lead.score >= LOW_SCORE || profile.shape(lead).rarity >= LOW_RARITY => {
                 Self::Band { band: lead.band, flagged }
             }
             Some(_) => Self::Low,
@@ -87,7 +87,7 @@ impl Evidence {
         let moves = || {
             let mut leads = self.profile().leads.iter().peekable();
             let moved = |(row, &outcome): (Row, &Outcome), lead: Option<&Lead>| {
-                let (place, group) = (old.place(row), Group::of(lead, outcome));
+                let (place, group) = (old.place(row), Group::of(self.profile(), lead, outcome));
                 let group = match (old.list.get(place), group) {
                     (Some(stratum), Group::Band { .. }) if !self.still_fits(lead?, stratum) => group,
                     (Some(_), _) => return None,

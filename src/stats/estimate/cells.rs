@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 use itertools::{EitherOrBoth, Itertools};
 
@@ -58,7 +59,9 @@ impl Mass {
 
 /// What the drawn labels say, before any verdict is considered.
 pub struct Survey {
-    /// Fitted to drawn labels alone; `None` when that is all of them.
+    /// The calls that it is about; `None` for all.
+    scope: Option<FixedBitSet>,
+    /// Fitted to the drawn labels within the scope; `None` when that is all labels.
     chances: Option<Chances>,
     /// Labelled or drawn calls, by rising row.
     pub(in crate::stats) known: Vec<(Row, Role, Option<Mark>)>,
@@ -86,36 +89,31 @@ pub struct Cell {
 }
 
 impl Survey {
-    pub(in crate::stats) fn new(evidence: &Evidence) -> Self {
+    pub(in crate::stats) fn new(evidence: &Evidence, scope: Option<FixedBitSet>) -> Self {
+        let mut survey = Self { scope, chances: None, known: Vec::new(), masses: Vec::new(), bands: bands(evidence) };
         let drawn: HashSet<u64> = evidence.drawn.iter().map(|&(row, _)| evidence.situation(row)).collect();
         let by_chance = |row| drawn.contains(&evidence.situation(row));
-        let known =
-            evidence.judged.iter().merge_join_by(&evidence.drawn, |a, b| a.0.cmp(&b.0)).map(|both| match both {
-                EitherOrBoth::Both((row, mark), &(_, role)) => (row, role, Some(mark)),
-                EitherOrBoth::Left((row, mark)) => {
-                    (row, if by_chance(row) { Role::Settled } else { Role::Picked }, Some(mark))
-                }
-                EitherOrBoth::Right(&(row, role)) => (row, role, None),
-            });
-        let known: Vec<_> = known.collect();
-        let chances = known.iter().any(|&(_, role, _)| role == Role::Picked).then(|| evidence.learn(by_chance));
-
-        let strata = &evidence.design.strata;
-        let mut survey = Self { chances, known, masses: Vec::new(), bands: vec![None; strata.list.len() + 1] };
-        let (chances, mut masses) = (survey.chances(evidence), vec![Mass::default(); strata.list.len() + 1]);
-        (0..evidence.dataset.traffic.len() as Row)
-            .for_each(|row| masses[strata.place(row)].add(1, chances.of_label(row)));
-        survey.masses = masses;
-        let mut sizes: HashMap<_, usize> = HashMap::default();
-        evidence
-            .profile()
-            .leads
-            .iter()
-            .for_each(|lead| *sizes.entry((strata.place(lead.row), lead.band)).or_default() += 1);
-        for (_, (place, band)) in sizes.into_iter().map(|(cell, size)| (size, cell)).sorted() {
-            survey.bands[place] = Some(band.into());
+        let undrawn_role = |row| if by_chance(row) { Role::Settled } else { Role::Picked };
+        let known = evidence.judged.iter().merge_join_by(&evidence.drawn, |a, b| a.0.cmp(&b.0));
+        let known = known.map(|both| match both {
+            EitherOrBoth::Both((row, mark), &(_, role)) => (row, role, Some(mark)),
+            EitherOrBoth::Left((row, mark)) => (row, undrawn_role(row), Some(mark)),
+            EitherOrBoth::Right(&(row, role)) => (row, role, None),
+        });
+        survey.known = known.filter(|&(row, ..)| survey.covers(row)).collect();
+        if survey.scope.is_some() || survey.known.iter().any(|&(_, role, _)| role == Role::Picked) {
+            survey.chances = Some(evidence.learn(|row| by_chance(row) && survey.covers(row)));
         }
-        survey
+        let (strata, chances) = (&evidence.design.strata, survey.chances(evidence));
+        let mut masses = vec![Mass::default(); strata.list.len() + 1];
+        for row in (0..evidence.dataset.traffic.len() as Row).filter(|&row| survey.covers(row)) {
+            masses[strata.place(row)].add(1, chances.of_label(row));
+        }
+        Self { masses, ..survey }
+    }
+
+    pub(super) fn covers(&self, row: Row) -> bool {
+        self.scope.as_ref().is_none_or(|scope| scope[row as usize])
     }
 
     pub(super) fn chances<'a>(&'a self, evidence: &'a Evidence) -> &'a Chances {
@@ -127,8 +125,10 @@ impl Survey {
         let mut passed = self.masses.clone();
         let mut masses: HashMap<(Fate, usize), Mass> = HashMap::default();
         let mut stop = |row: Row, fate| {
-            passed[strata.place(row)].add(-1, chances.of_label(row));
-            masses.entry((fate, strata.place(row))).or_default().add(1, chances.of_label(row));
+            if self.covers(row) {
+                passed[strata.place(row)].add(-1, chances.of_label(row));
+                masses.entry((fate, strata.place(row))).or_default().add(1, chances.of_label(row));
+            }
         };
         verdicts.flagged.iter().for_each(|&(row, rule)| stop(row, Fate::Blocked(rule)));
         for (row, outcome) in verdicts.outcomes.iter().enumerate() {
@@ -161,6 +161,19 @@ impl Survey {
         let rule = band.filter(|_| reviewed).map(|band| evidence.profile().bands[band].rule);
         Cell { place, band, reviewed, rule, calls: mass.calls as usize, rest: mass, ..Cell::default() }
     }
+}
+
+/// For each stratum, the band that most of its calls are in today.
+fn bands(evidence: &Evidence) -> Vec<Option<usize>> {
+    let (strata, mut sizes) = (&evidence.design.strata, HashMap::<_, usize>::default());
+    for lead in &evidence.profile().leads {
+        *sizes.entry((strata.place(lead.row), lead.band)).or_default() += 1;
+    }
+    let mut bands = vec![None; strata.list.len() + 1];
+    for (_, (place, band)) in sizes.into_iter().map(|(cell, size)| (size, cell)).sorted() {
+        bands[place] = Some(band.into());
+    }
+    bands
 }
 
 impl Cell {

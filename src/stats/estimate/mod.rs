@@ -131,7 +131,10 @@ impl Survey {
         let named = evidence.judged.names_rules();
         let uncovered_rows = evidence.judged.iter().filter(|&(row, mark)| {
             let unseen = mark.broken == Broken::Unsaid && evidence.profile().lead(row).is_none();
-            mark.is_violation() && Fate::of(row, verdicts) == Fate::Passed && (mark.broken == Broken::Other || unseen)
+            self.covers(row)
+                && mark.is_violation()
+                && Fate::of(row, verdicts) == Fate::Passed
+                && (mark.broken == Broken::Other || unseen)
         });
         Estimates {
             coverage: self.coverage(&table),
@@ -147,7 +150,7 @@ impl Survey {
     }
 
     fn coverage(&self, table: &Table<'_>) -> Coverage {
-        let Evidence { judged, design, dataset, .. } = table.evidence;
+        let Evidence { judged, design, .. } = table.evidence;
         let own = || self.known.iter().filter_map(|&(_, role, mark)| Some((role, mark.filter(|mark| mark.own)?)));
         let picked = own().filter(|&(role, _)| role == Role::Picked).count();
         let calls_outside =
@@ -158,9 +161,9 @@ impl Survey {
             drawn: own().count() - picked,
             picked,
             unsure: own().filter(|(_, mark)| mark.judgement == Judgement::Unsure).count(),
-            outstanding: table.evidence.outstanding(super::Purpose::Survey).count(),
+            outstanding: table.evidence.outstanding(super::Purpose::Survey).filter(|&row| self.covers(row)).count(),
             set_aside: judged.set_aside,
-            calls_covered: dataset.traffic.len() - calls_outside,
+            calls_covered: calls(&table.select(|_| true)) - calls_outside,
             calls_outside,
             not_scored: calls(&table.select(|fate| fate == Fate::NotScored)),
         }
