@@ -72,6 +72,9 @@ fn basis(coverage: &Coverage) -> String {
     let (drawn, picked) = (thousands(coverage.drawn), thousands(coverage.picked));
     match coverage.labels {
         0 => "none".into(),
+        labels if labels == coverage.calls_covered + coverage.calls_outside => {
+            format!("{} on every call", coverage.basis.describe())
+        }
         labels => format!(
             "{} on {}: {drawn} drawn at random, {picked} not",
             coverage.basis.describe(),

@@ -100,20 +100,28 @@ fn note(note: &Note, width: usize) -> Vec<String> {
     hang(mark.unwrap_or_default(), margin, lines.chain(command).collect()).collect()
 }
 
-/// Numbers are never cut. The widest column of words gives way, by wrapping if it is the last.
-fn table(table: &Table, width: usize) -> Vec<String> {
-    let cells = table.rows.iter().map(|row| row.iter().map(|cell| one_line(cell, 1000)).collect_vec()).collect_vec();
-    let titles = table.columns.iter().map(|column| column.title.split(' ').collect_vec()).collect_vec();
-    let natural = |column: usize| {
-        let words = titles[column].iter().map(|word| word.width());
-        cells.iter().map(|row| row[column].width()).chain(words).max().unwrap_or(0)
-    };
-    let mut widths = (0..titles.len()).map(natural).collect_vec();
-    while widths.iter().map(|width| width + GAP.len()).sum::<usize>() > width + GAP.len() {
-        let can_shrink = |&column: &usize| !table.columns[column].is_number && widths[column] > 14;
-        let Some(widest) = (0..widths.len()).filter(can_shrink).max_by_key(|&column| widths[column]) else { break };
-        widths[widest] -= 1;
+/// Titles wrap first, and then the widest column of words gives way. Numbers are never cut.
+fn column_widths(table: &Table, cells: &[Vec<String>], room: usize) -> Vec<usize> {
+    let columns = 0..table.columns.len();
+    let title = |column: usize| &table.columns[column].title;
+    let widest_cell = |column: usize| cells.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    let wrapped = |column| title(column).split(' ').map(str::width).fold(widest_cell(column), usize::max);
+    let wrapped = columns.clone().map(wrapped).collect_vec();
+    let mut widths = columns.clone().map(|column| title(column).width().max(wrapped[column])).collect_vec();
+    while widths.iter().map(|width| width + GAP.len()).sum::<usize>() > room + GAP.len() {
+        let spare = |&column: &usize| widths[column].saturating_sub(wrapped[column]);
+        let roomy = columns.clone().filter(|column| spare(column) > 0).max_by_key(spare);
+        let wordy = columns.clone().filter(|&column| !table.columns[column].is_number && widths[column] > 10);
+        let Some(column) = roomy.or_else(|| wordy.max_by_key(|&column| widths[column])) else { break };
+        widths[column] -= 1;
     }
+    widths
+}
+
+/// A cell that is too wide wraps if it is in the last column, and is cut otherwise.
+fn table(table: &Table, width: usize) -> Vec<String> {
+    let cells = table.rows.iter().map(|row| row.iter().map(|cell| one_line(cell, 400)).collect_vec()).collect_vec();
+    let widths = column_widths(table, &cells, width);
     let lay_out = |cells: Vec<Vec<String>>, from_below: bool| {
         let height = cells.iter().map(Vec::len).max().unwrap_or(0);
         let line = |line: usize| {

@@ -155,14 +155,14 @@ impl Facts<'_> {
         } else {
             format!("Between {} and {}", thousands(low), counted(high, "violation"))
         };
-        let detail = format!("{range} would pass.");
+        let title = format!("{range} would pass");
         match errors.miss_rate {
             _ if high == 0 => Check::ok("misses", "No violation would pass"),
             Some(rate) if rate.low > 0.5 => {
-                Check::new("misses", Severity::Blocker, "Most violations would pass", detail)
+                Check::new("misses", Severity::Blocker, title, "That is most of them.")
                     .run(self.setup.command("tune"))
             }
-            _ if low > 0 => Check::new("misses", Severity::Warning, "Some violations would pass", detail)
+            _ if low > 0 => Check::new("misses", Severity::Warning, title, "")
                 .run(self.setup.command("tune")),
             _ => Check::ok(
                 "misses",
@@ -180,7 +180,7 @@ impl Facts<'_> {
         let is_hopeless =
             |&(_, blocked, share): &(_, usize, f64)| share > HOPELESS_SHARE && blocked >= FEWEST_BLOCKS_TO_CONDEMN;
         let title = format!("{} wrong more often than right", counted(wrong.len(), "rule"));
-        let detail = format!("Reword or keep auditing {}.", some_of(wrong.iter().map(|(id, ..)| id), 5));
+        let detail = format!("A higher threshold or narrower wording may help {}.", some_of(wrong.iter().map(|(id, ..)| id), 5));
         let check = Check::new("wrong_rules", blocker_if(wrong.iter().any(is_hopeless)), title, detail);
         (!wrong.is_empty()).then(|| check.run(self.setup.command("fix")))
     }
