@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::tune::rate;
 use super::{Common, Exit};
 use crate::engine::reporting::{Diff, Limits};
 use crate::stats::Basis;
@@ -39,12 +40,6 @@ pub struct Args {
     /// Fail unless the labels show that NEW misses at most this share of violations
     #[arg(long, value_name = "R", value_parser = rate)]
     max_miss_rate: Option<f64>,
-}
-
-pub(super) fn rate(text: &str) -> Result<f64, &'static str> {
-    let (number, scale) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    let share = number.trim().parse::<f64>().ok().map(|number| number / scale);
-    share.filter(|share| (0.0..=1.0).contains(share)).ok_or("write a share from 0 to 1, such as 0.005, or 0.5%")
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone};
-use super::phrases::{figure, share, some_of};
+use super::phrases::{figure, share};
 use crate::engine::reporting::Setup;
 use crate::engine::tuning::{Sampled, Tuned};
-use crate::model::text::{counted, thousands};
+use crate::model::text::{counted, some_of, thousands};
 use crate::policy::Rule;
 use crate::stats::{Basis, Coverage, Errors};
 use crate::tune::{Certification, Goal, Plan, Proposal, RuleProposal, Standing};

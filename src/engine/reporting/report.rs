@@ -66,12 +66,7 @@ impl Report {
         let (scope, verdicts) = (request.filter.select(&dataset.traffic)?, dataset.verdicts());
         let estimate = || match scope.rows() {
             None => evidence.estimates(&verdicts),
-            Some(rows) => {
-                let mut masked = verdicts.clone();
-                masked.flagged.retain(|&(row, _)| rows[row as usize]);
-                rows.zeroes().for_each(|row| masked.outcomes[row] = Outcome::NotScored);
-                evidence.estimates(&masked)
-            }
+            Some(rows) => evidence.estimates_within(&verdicts, rows),
         };
         let (setup, breadth) = (Setup::new(workspace, &workspace.judge, dataset), Breadth { rules: 12, each: 3 });
         let count =

@@ -159,11 +159,9 @@ impl Facts<'_> {
         match errors.miss_rate {
             _ if high == 0 => Check::ok("misses", "No violation would pass"),
             Some(rate) if rate.low > 0.5 => {
-                Check::new("misses", Severity::Blocker, title, "That is most of them.")
-                    .run(self.setup.command("tune"))
+                Check::new("misses", Severity::Blocker, title, "That is most of them.").run(self.setup.command("tune"))
             }
-            _ if low > 0 => Check::new("misses", Severity::Warning, title, "")
-                .run(self.setup.command("tune")),
+            _ if low > 0 => Check::new("misses", Severity::Warning, title, "").run(self.setup.command("tune")),
             _ => Check::ok(
                 "misses",
                 format!("No labelled violation would pass; up to {} may be unseen", thousands(high)),
@@ -180,7 +178,8 @@ impl Facts<'_> {
         let is_hopeless =
             |&(_, blocked, share): &(_, usize, f64)| share > HOPELESS_SHARE && blocked >= FEWEST_BLOCKS_TO_CONDEMN;
         let title = format!("{} wrong more often than right", counted(wrong.len(), "rule"));
-        let detail = format!("A higher threshold or narrower wording may help {}.", some_of(wrong.iter().map(|(id, ..)| id), 5));
+        let detail =
+            format!("A higher threshold or narrower wording may help {}.", some_of(wrong.iter().map(|(id, ..)| id), 5));
         let check = Check::new("wrong_rules", blocker_if(wrong.iter().any(is_hopeless)), title, detail);
         (!wrong.is_empty()).then(|| check.run(self.setup.command("fix")))
     }
