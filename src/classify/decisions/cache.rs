@@ -1,0 +1,215 @@
+//! What has been paid for: append-only JSON Lines of hashes and numbers, in `STORE/decisions`.
+//!
+//! Each line is written as its answer arrives. It is not synced as a label is: a kill loses nothing,
+//! and a power cut only some answers that can be asked for again.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::questions::Questions;
+use super::state::Cut;
+use super::{Sample, Server};
+use crate::model::Key;
+
+/// One server's files.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+    server: Key,
+}
+
+/// The snapshot whose scores a store uses for a model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub model: String,
+    pub snapshot: Option<String>,
+    /// Another snapshot, with which the server has since answered.
+    pub offered: Option<String>,
+}
+
+/// One response, or with no scores, a request that failed.
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub state: Key,
+    pub snapshot: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cut: Vec<Cut>,
+    pub scores: BTreeMap<u64, f64>,
+}
+
+/// A second answer to a question, beside the one that counts.
+#[derive(Serialize, Deserialize)]
+pub struct Repeat {
+    pub state: Key,
+    pub snapshot: String,
+    pub question: u64,
+    pub first: f64,
+    pub again: f64,
+}
+
+/// One snapshot's answers to one policy's questions, by state.
+#[derive(Default)]
+pub struct Known(HashMap<Key, (Box<[f64]>, Vec<Cut>)>);
+
+impl Known {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// By slot, if the state was ever asked about.
+    pub fn scores(&self, state: Key) -> Option<&[f64]> {
+        self.0.get(&state).map(|(scores, _)| &**scores)
+    }
+
+    pub fn cut(&self, state: Key) -> Option<&Vec<Cut>> {
+        self.0.get(&state).map(|(_, cut)| cut)
+    }
+}
+
+impl Cache {
+    pub(super) fn new(store: &Path, server: &Server) -> Self {
+        Self { folder: store.join("decisions"), server: Key::of([server.place()]) }
+    }
+
+    fn path(&self, kind: &str) -> PathBuf {
+        self.folder.join(format!("{:016x}-{kind}.jsonl", self.server.short()))
+    }
+
+    /// Passes over a line that a kill cut short; the next append starts a fresh one.
+    fn read<T: DeserializeOwned>(&self, kind: &str, mut take: impl FnMut(T)) -> Result<()> {
+        let path = self.path(kind);
+        let mut read = || -> io::Result<()> {
+            for line in BufReader::new(File::open(&path)?).split(b'\n') {
+                serde_json::from_slice(&line?).map(&mut take).ok();
+            }
+            Ok(())
+        };
+        match read() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            read => read.with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    pub(super) fn appender(&self, kind: &str) -> Result<Appender> {
+        let path = self.path(kind);
+        let open =
+            || fs::create_dir_all(&self.folder).and_then(|()| File::options().append(true).create(true).open(&path));
+        Ok(Appender { file: open().with_context(|| format!("cannot write {}", path.display()))?, path })
+    }
+
+    /// The pin of the named model, or else of the one last used.
+    pub(super) fn pin(&self, named: Option<&str>, default: &str) -> Result<Pin> {
+        let mut pins = Vec::new();
+        self.read("models", |pin: Pin| pins.push(pin))?;
+        let model = named.or(pins.last().map(|pin| &*pin.model)).unwrap_or(default);
+        let is_snapshot = pins.iter().flat_map(|pin| [&pin.snapshot, &pin.offered]).flatten().any(|seen| seen == model);
+        let fresh = || Pin { model: model.to_owned(), snapshot: is_snapshot.then(|| model.to_owned()), offered: None };
+        Ok(pins.iter().rfind(|pin| pin.model == model).cloned().unwrap_or_else(fresh))
+    }
+
+    pub(super) fn set_pin(&self, pin: &Pin) -> Result<()> {
+        let mut last = None;
+        self.read("models", |pin: Pin| last = Some(pin))?;
+        if last.as_ref() == Some(pin) { Ok(()) } else { self.appender("models")?.append(pin) }
+    }
+
+    pub(super) fn known(&self, pin: &Pin, questions: &Questions) -> Result<Known> {
+        let slots: HashMap<u64, usize> = questions.all().iter().map(|wording| wording.key).zip(0..).collect();
+        let mut known = Known::default();
+        self.read("answers", |entry: Entry| {
+            // A request that failed before any had told the snapshot is filed under the model.
+            let is_early_failure = entry.scores.is_empty() && entry.snapshot == pin.model;
+            if pin.snapshot.as_ref() != Some(&entry.snapshot) && !is_early_failure {
+                return;
+            }
+            let (scores, cut) =
+                known.0.entry(entry.state).or_insert_with(|| (vec![f64::NAN; slots.len()].into(), Vec::new()));
+            for (&slot, score) in entry.scores.iter().filter_map(|(key, &score)| Some((slots.get(key)?, score))) {
+                // The first answer stands, so that figures do not move when two runs overlap.
+                if scores[slot].is_nan() {
+                    scores[slot] = score;
+                }
+            }
+            if entry.cut.len() > cut.len() {
+                *cut = entry.cut;
+            }
+        })?;
+        Ok(known)
+    }
+
+    pub(super) fn repeats(&self, snapshot: &str) -> Result<Vec<Repeat>> {
+        let mut repeats = Vec::new();
+        self.read("repeats", |repeat: Repeat| repeats.extend((repeat.snapshot == snapshot).then_some(repeat)))?;
+        Ok(repeats)
+    }
+
+    fn sample_path(&self, model: &str) -> PathBuf {
+        self.folder.join(format!("{:016x}-sample.json", self.server.then(model).short()))
+    }
+
+    /// The draw behind a model's scores, if only a sample was asked about.
+    pub fn sample(&self, model: &str) -> Result<Option<Sample>> {
+        let path = self.sample_path(model);
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
+        path.exists().then(read).transpose().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn set_sample(&self, model: &str, sample: Option<&Sample>) -> Result<()> {
+        let path = self.sample_path(model);
+        let write = || -> Result<()> {
+            let Some(sample) = sample else {
+                return Ok(if path.exists() {
+                    fs::remove_file(&path)?
+                } else {
+                });
+            };
+            fs::create_dir_all(&self.folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+            draft.write_all(&serde_json::to_vec(sample)?)?;
+            draft.as_file().sync_data()?;
+            Ok(draft.persist(&path).map(drop)?)
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Stands for this very folder and URL. A copy, such as one in a cloned repository, has another.
+    fn approval(&self, server: &Server) -> io::Result<String> {
+        let folder = fs::metadata(&self.folder)?;
+        #[cfg(unix)]
+        let file_number = std::os::unix::fs::MetadataExt::ino(&folder);
+        #[cfg(not(unix))]
+        let file_number = 0;
+        Ok(Key::of([format!("{file_number} {:?} {}", folder.created().ok(), server.url)]).to_string())
+    }
+
+    /// Whether the user has sent this store's traffic to the server before.
+    pub fn was_approved(&self, server: &Server) -> bool {
+        self.approval(server).is_ok_and(|mark| self.folder.join(mark).with_extension("approved").exists())
+    }
+
+    pub fn approve(&self, server: &Server) -> Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        Ok(fs::write(self.folder.join(self.approval(server)?).with_extension("approved"), "")?)
+    }
+}
+
+/// Any number of threads and processes may append at once.
+pub struct Appender {
+    file: File,
+    path: PathBuf,
+}
+
+impl Appender {
+    pub fn append(&self, entry: &impl Serialize) -> Result<()> {
+        // The opening line break keeps this entry whole after another that was cut short.
+        let line = format!("\n{}", serde_json::to_string(entry)?);
+        (&self.file).write_all(line.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
