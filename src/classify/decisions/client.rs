@@ -83,7 +83,7 @@ impl Client {
         std::io::copy(&mut std::io::Read::take(response, MOST_RESPONSE_BYTES), &mut bytes).ok();
         let mut body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let status = match status {
-            200..300 if body["answers"].is_object() => {
+            200..=299 if body["answers"].is_object() => {
                 let snapshot = body["model"].as_str().filter(|model| !model.is_empty()).unwrap_or(&self.server.model);
                 let (snapshot, usage) = (self.shown(snapshot), &body["usage"]);
                 let (input_tokens, cost) =
@@ -91,11 +91,11 @@ impl Client {
                 let is_byok = usage["is_byok"] == true;
                 return Ok(Response { snapshot, input_tokens, cost, is_byok, answers: body["answers"].take() });
             }
-            200..300 if body["answers"].is_array() => {
+            200..=299 if body["answers"].is_array() => {
                 return Err(self.failure(Trouble::Fatal, "it answers in OpenAI's format; use a System One endpoint"));
             }
             // OpenRouter can report an error after it has sent its headers.
-            200..300 => match body["error"]["code"].as_u64().and_then(|code| code.try_into().ok()) {
+            200..=299 => match body["error"]["code"].as_u64().and_then(|code| code.try_into().ok()) {
                 Some(code) => code,
                 None => return Err(self.failure(Trouble::Lost, "the response was cut short, or holds no answers")),
             },
@@ -126,7 +126,7 @@ impl Client {
                 format!("; check the URL, and name its model with --model (now {})", self.server.model),
             ),
             501 => (Trouble::Fatal, "; serve a decision model, and name it with --model".to_owned()),
-            300..400 => (Trouble::Fatal, "; redirects are not followed, so give --classifier the final URL".to_owned()),
+            300..=399 => (Trouble::Fatal, "; redirects are not followed, so give --classifier the final URL".to_owned()),
             408 | 500.. => (Trouble::Overloaded, String::new()),
             413 => (Trouble::TooLarge, String::new()),
             _ if TOO_LARGE.is_match(reason) => (Trouble::TooLarge, String::new()),
