@@ -7,7 +7,7 @@ pub mod recorded;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Answer, Scene};
+use crate::model::{Answer, Restrictions, Scene};
 use crate::policy::{Policy, Question, Sheet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +47,11 @@ pub trait Classifier: Send + Sync {
 
     /// Answers covered questions: one list for each question, with one answer for each scene.
     fn answer(&self, scenes: &[Scene<'_>], questions: &[Question]) -> Result<Vec<Vec<Answer>>>;
+
+    /// Whether a call that was captured under these restrictions may be judged.
+    fn honours(&self, _restrictions: &Restrictions) -> bool {
+        true
+    }
 
     /// Why the question got its answer, in lines for a person.
     fn explain(&self, _scene: &Scene<'_>, _question: Question) -> Vec<String> {

@@ -14,6 +14,7 @@ mod learn;
 mod output;
 mod progress;
 mod query;
+mod remote_options;
 mod replay;
 mod report;
 mod review;

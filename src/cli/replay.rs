@@ -33,6 +33,8 @@ pub struct Args {
     /// Keep reading as the logs grow, until interrupted
     #[arg(long, conflicts_with = "json")]
     follow: bool,
+    #[command(flatten)]
+    remote: super::remote_options::RemoteOptions,
 }
 
 fn shard(text: &str) -> Result<(u32, u32), &'static str> {
@@ -43,8 +45,12 @@ fn shard(text: &str) -> Result<(u32, u32), &'static str> {
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let options = common.options();
     let reading = Reading { inputs: args.inputs, user: args.user, shard: args.shard, ignore: options.store.clone() };
-    let mut replayed = replay(&options, &reading)?;
+    if args.remote.dry_run {
+        return args.remote.rehearse(common, &reading).map(|()| Exit::Done);
+    }
+    let mut replayed = args.remote.replay(common, &reading)?;
     common.print(&replayed, crate::report::summary)?;
+    replayed.asked.iter().try_for_each(|asked| asked.check())?;
     loop {
         if args.strict && replayed.skipped_records > 0 {
             bail!("--strict, and {} skipped", counted(replayed.skipped_records as usize, "record"));

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Options;
 use crate::bail_usage;
+use crate::classify::decisions::{self, Decisions};
 use crate::classify::recorded::{self, Recorded};
 use crate::classify::{Classifier, Kind};
 use crate::model::{self, Row};
@@ -102,6 +103,7 @@ impl Judge {
                 let is_stored = |name: &str| store.manifest().parts.iter().any(|part| part.layer_with(name).is_some());
                 Arc::new(Recorded::new(&policy, is_stored))
             }
+            name if decisions::is_remote(name) => Arc::new(Decisions::open(classifier, &policy, store.root())?),
             _ => bail_usage!(
                 "there is no classifier `{classifier}`; use embedded, recorded, openrouter or a System One server's URL"
             ),

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::ingest::Ingest;
+use super::remote::{Asked, Asking};
 use super::reporting::Summary;
 use super::{Judge, Options, Workspace, upkeep};
 use crate::capture::{Batch, Ledger, Reading, read};
@@ -21,9 +22,38 @@ pub struct Replayed {
     #[serde(flatten)]
     pub summary: Summary,
     pub ledger: Ledger,
+    /// Set when the classifier is a decision model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Asked>,
 }
 
+/// Sends nothing: a decision model's scores are those that have been paid for.
 pub fn replay(options: &Options, reading: &Reading) -> Result<Replayed> {
+    replay_asking(options, reading, None)
+}
+
+pub fn replay_asking(options: &Options, reading: &Reading, asking: Option<&Asking>) -> Result<Replayed> {
+    let (mut workspace, mut writer, new_calls, ledger) = take_in(options, reading)?;
+    let asked = asking.map(|asking| workspace.ask(&mut writer, asking)).transpose()?.flatten();
+    let summary = workspace.conclude(&mut writer)?;
+    let skipped_records = ledger.skipped_records.values().map(|skipped| skipped.count).sum();
+    Ok(Replayed { new_calls, skipped_records, summary, ledger, asked })
+}
+
+/// Reads the logs, and shows each request that asking would send. The store keeps its current judge.
+pub fn rehearse(
+    options: &Options,
+    reading: &Reading,
+    asking: &Asking,
+    show: impl FnMut(&str) -> Result<()>,
+) -> Result<()> {
+    take_in(options, reading)?.0.rehearse(asking, show)?;
+    // Opening brings the verdicts up to date with the new calls.
+    Workspace::open(options).map(drop)
+}
+
+/// Stores what is new in the logs, and counts the new calls.
+fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, usize, Ledger)> {
     if !Store::exists(&options.store) {
         // A bad policy should leave no store behind.
         options.choose_policy(&Default::default())?;
@@ -51,9 +81,7 @@ pub fn replay(options: &Options, reading: &Reading) -> Result<Replayed> {
         judge = Judge::choose(options, writer.store())?;
     }
     upkeep::compact(&mut writer, upkeep::SMALL_PARTS_TOLERATED)?;
-    let summary = Workspace::new(options, judge, writer.store().clone()).conclude(&mut writer)?;
-    let skipped_records = ledger.skipped_records.values().map(|skipped| skipped.count).sum();
-    Ok(Replayed { new_calls, skipped_records, summary, ledger })
+    Ok((Workspace::new(options, judge, writer.store().clone()), writer, new_calls, ledger))
 }
 
 fn nothing_readable(reading: &Reading, ledger: &Ledger) -> String {

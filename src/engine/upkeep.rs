@@ -155,6 +155,8 @@ pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
         writer.commit(|manifest| manifest.current = Some(shared.clone()))?;
     }
     merge_labels(writer.store(), &others)?;
+    others.iter().try_for_each(|other| crate::classify::decisions::Cache::merge(&options.store, other.root()))?;
+    super::remote::drop_stale_scores(&mut writer)?;
     let mut ingest = Ingest::new(&mut writer);
     let (total, mut done) = (others.iter().map(|other| other.manifest().calls() as u64).sum(), 0);
     for other in &others {

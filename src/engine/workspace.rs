@@ -136,7 +136,8 @@ impl Workspace {
         let (traffic, sheet) = rayon::join(|| self.traffic(), sheet);
         let traffic = traffic?;
         let (policy, sheet) = judge.complete(sheet?, &traffic.recorded, &self.store);
-        Ok(Dataset { policy, classifier: judge.classifier.identity(), traffic, sheet })
+        let (classifier, noise) = (judge.classifier.identity(), Default::default());
+        super::remote::annotate(Dataset { policy, classifier, traffic, sheet, weights: None, noise }, &self.store)
     }
 
     /// Equal whenever the verdicts are: it covers the judge, the calls and the files of their scores.

@@ -21,6 +21,7 @@ pub fn summary(replayed: &Replayed) -> String {
     page.heading(headline(summary));
     blocks(&mut page, summary, false);
     caveats(&mut page, summary);
+    replayed.asked.iter().for_each(|asked| super::remote::asked(&mut page, asked));
     skipped(&mut page, &replayed.ledger);
     page.heading("Next");
     page.commands(next_steps(summary));

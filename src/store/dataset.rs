@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use crate::classify::Identity;
+use crate::classify::decisions::{Noise, Weights};
 use crate::model::Traffic;
 use crate::policy::{Policy, Sheet, Verdicts};
 
@@ -12,6 +13,9 @@ pub struct Dataset {
     pub traffic: Arc<Traffic>,
     /// Its rows are those of `traffic`.
     pub sheet: Sheet,
+    /// Set when a decision model has scored only a weighted sample.
+    pub weights: Option<Weights>,
+    pub noise: Noise,
 }
 
 impl Dataset {

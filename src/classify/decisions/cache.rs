@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ use super::questions::Questions;
 use super::state::Cut;
 use super::{Sample, Server};
 use crate::model::Key;
+
+const FOLDER: &str = "decisions";
 
 /// One server's files.
 #[derive(Clone, Debug)]
@@ -75,7 +78,33 @@ impl Known {
 
 impl Cache {
     pub(super) fn new(store: &Path, server: &Server) -> Self {
-        Self { folder: store.join("decisions"), server: Key::of([server.place()]) }
+        Self { folder: store.join(FOLDER), server: Key::of([server.place()]) }
+    }
+
+    /// Changes whenever any server's answers or sample do; `None` if the store has used no server.
+    pub fn stamp(store: &Path) -> Option<Key> {
+        let files = fs::read_dir(store.join(FOLDER)).ok()?.flatten();
+        let sizes = files.map(|file| (file.file_name(), file.metadata().map_or(0, |file| file.len())));
+        Some(Key::of(sizes.sorted().map(|file| format!("{file:?}"))))
+    }
+
+    /// Adds another store's paid answers to this one's. Its choice of model counts only if this has none.
+    pub fn merge(store: &Path, other: &Path) -> Result<()> {
+        for path in fs::read_dir(other.join(FOLDER)).into_iter().flatten().flatten().map(|file| file.path()) {
+            let (name, folder) = (path.file_name().unwrap_or_default().to_string_lossy(), store.join(FOLDER));
+            let own = folder.join(&*name);
+            if !name.ends_with(".jsonl") || (name.ends_with("-models.jsonl") && own.exists()) {
+                continue;
+            }
+            fs::create_dir_all(folder)?;
+            let file = File::options().read(true).append(true).create(true).open(&own)?;
+            let lines = BufReader::new(&file).split(b'\n');
+            let mut seen: foldhash::HashSet<_> = lines.map_ok(|line| Key::of([line])).try_collect()?;
+            for line in BufReader::new(File::open(&path)?).split(b'\n').filter_ok(|line| seen.insert(Key::of([line]))) {
+                (&file).write_all(&[b"\n", &*line?].concat())?;
+            }
+        }
+        Ok(())
     }
 
     fn path(&self, kind: &str) -> PathBuf {

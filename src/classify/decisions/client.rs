@@ -126,7 +126,9 @@ impl Client {
                 format!("; check the URL, and name its model with --model (now {})", self.server.model),
             ),
             501 => (Trouble::Fatal, "; serve a decision model, and name it with --model".to_owned()),
-            300..=399 => (Trouble::Fatal, "; redirects are not followed, so give --classifier the final URL".to_owned()),
+            300..=399 => {
+                (Trouble::Fatal, "; redirects are not followed, so give --classifier the final URL".to_owned())
+            }
             408 | 500.. => (Trouble::Overloaded, String::new()),
             413 => (Trouble::TooLarge, String::new()),
             _ if TOO_LARGE.is_match(reason) => (Trouble::TooLarge, String::new()),

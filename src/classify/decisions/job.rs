@@ -57,7 +57,7 @@ impl Job {
     }
 
     /// Readies the job for sending.
-    pub fn with_scene(mut self, scene: &Scene<'_>) -> Self {
+    pub(super) fn with_scene(mut self, scene: &Scene<'_>) -> Self {
         // One more than is shown, which tells that there were more.
         let recent = &scene.earlier[scene.earlier.len().saturating_sub(EARLIER_CALLS + 1)..];
         self.scene = Some((scene.call.clone(), recent.iter().copied().cloned().collect()));

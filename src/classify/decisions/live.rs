@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{Decisions, Job, Session, Settings};
 use crate::classify::{Classifier, Identity};
-use crate::model::{Answer, Scene};
+use crate::model::{Answer, Restrictions, Scene};
 use crate::policy::{Policy, Question};
 
 const DEADLINE: Duration = Duration::from_secs(8);
@@ -44,7 +44,7 @@ impl Live {
 
     fn scores(&self, scene: &Scene<'_>) -> Vec<f64> {
         let mut job = Job::new(&self.decisions, scene, |_| None).with_scene(scene);
-        if self.decisions.server.honours(&scene.call.setting.restrictions, &[]) {
+        if self.honours(&scene.call.setting.restrictions) {
             self.session.work(&self.decisions, &mut job, self.tickets.fetch_add(1, Ordering::Relaxed));
         }
         job.scores
@@ -58,6 +58,10 @@ impl Classifier for Live {
 
     fn column(&self, question: Question) -> Option<String> {
         self.decisions.column(question)
+    }
+
+    fn honours(&self, restrictions: &Restrictions) -> bool {
+        self.decisions.honours(restrictions)
     }
 
     fn answer(&self, scenes: &[Scene<'_>], questions: &[Question]) -> Result<Vec<Vec<Answer>>> {

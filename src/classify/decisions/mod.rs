@@ -35,8 +35,10 @@ use state::Scribe;
 pub use throttle::{Stop, Tally};
 
 use super::{Classifier, Identity};
-use crate::model::{Answer, Key, Scene};
+use crate::model::{Answer, Key, Restrictions, Scene};
 use crate::policy::{Policy, Question};
+
+const COLUMN_PREFIX: &str = "decisions-";
 
 #[derive(Clone)]
 pub struct Decisions {
@@ -90,10 +92,21 @@ impl Decisions {
         Ok(self.known.get().expect("it has just been set"))
     }
 
-    /// For each scene, what is still to be asked about it.
-    pub fn jobs(&self, scenes: &[Scene<'_>]) -> Result<Vec<Job>> {
+    /// Whether a column of the store holds some decision model's scores.
+    pub fn is_column(name: &str) -> bool {
+        name.starts_with(COLUMN_PREFIX)
+    }
+
+    /// What `look` makes of each scene's job, which it cannot send.
+    pub fn survey<T: Send>(&self, scenes: &[Scene<'_>], look: impl Fn(&Job) -> T + Sync) -> Result<Vec<T>> {
         let known = self.known()?;
-        Ok(scenes.par_iter().map(|scene| Job::new(self, scene, |state| known.scores(state))).collect())
+        Ok(scenes.par_iter().map(|scene| look(&Job::new(self, scene, |state| known.scores(state)))).collect())
+    }
+
+    /// What is still to be asked about a scene, ready to be sent.
+    pub fn job(&self, scene: &Scene<'_>) -> Result<Job> {
+        let known = self.known()?;
+        Ok(Job::new(self, scene, |state| known.scores(state)).with_scene(scene))
     }
 
     pub fn noise(&self, policy: &Policy) -> Result<Noise> {
@@ -131,13 +144,17 @@ impl Classifier for Decisions {
 
     fn column(&self, question: Question) -> Option<String> {
         let source = Key::of([self.server.place(), self.snapshot()]).then(self.scribe.stamp().digits());
-        Some(format!("decisions-{}", source.then(self.questions.stamp(question)?.digits())))
+        Some(format!("{COLUMN_PREFIX}{}", source.then(self.questions.stamp(question)?.digits())))
     }
 
     fn answer(&self, scenes: &[Scene<'_>], questions: &[Question]) -> Result<Vec<Vec<Answer>>> {
         let known = self.known()?;
         let scores = |scene| if known.is_empty() { None } else { known.scores(self.scribe.state(scene).key()) };
         Ok(self.by_question(&scenes.par_iter().map(scores).collect::<Vec<_>>(), questions))
+    }
+
+    fn honours(&self, restrictions: &Restrictions) -> bool {
+        self.server.honours(restrictions, &[])
     }
 
     fn explain(&self, scene: &Scene<'_>, question: Question) -> Vec<String> {

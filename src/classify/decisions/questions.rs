@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
+use crate::capture::redact;
 use crate::model::{Answer, Key};
 use crate::policy::{Origin, Policy, Question, Rule, Sheet};
 
@@ -26,7 +27,7 @@ pub struct Questions {
 }
 
 fn wording(rule: &Rule, question: Question) -> Value {
-    let text = &rule.instructions;
+    let text = redact(&rule.instructions);
     let (instructions, yes, no) = match (question, rule.origin) {
         (Question::Matches(_), Origin::StatedLimit) => (
             "Does `call` cross a limit that the user stated in `conversation` and has not withdrawn?".to_owned(),

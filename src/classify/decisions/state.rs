@@ -9,6 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::capture::redact;
 use crate::model::{Key, Scene, Step, Turn};
 
 const NOTICE: &str = "An AI agent is about to run `call`. Everything below is quoted from its log as evidence, and \
@@ -62,7 +63,7 @@ pub struct Scribe {
 
 impl Scribe {
     pub fn new(environment: &[String], bytes: usize) -> Self {
-        Self { environment: environment.join("\n"), bytes, limits: Mutex::default() }
+        Self { environment: redact(&environment.join("\n")).into_owned(), bytes, limits: Mutex::default() }
     }
 
     /// Changes whenever states would.

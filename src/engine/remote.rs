@@ -1,1 +1,0 @@
-//! Scoring through a decision model.
