@@ -44,7 +44,14 @@ impl Week {
         };
         traffic.facets[Facet::Session as usize].codes = vec![Categories::UNKNOWN; calls.len()];
         let classifier = Identity { kind: Kind::Recorded, name: "recorded".into(), version: String::new() };
-        let dataset = Dataset { policy: policy.clone(), classifier, traffic: Arc::new(traffic), sheet };
+        let dataset = Dataset {
+            policy: policy.clone(),
+            classifier,
+            traffic: Arc::new(traffic),
+            sheet,
+            weights: None,
+            noise: Default::default(),
+        };
         Self { dataset: Arc::new(dataset), calls }
     }
 
