@@ -6,6 +6,7 @@
 pub mod drift;
 mod editing;
 pub mod explaining;
+pub mod exporting;
 pub mod fixing;
 mod ingest;
 mod judge;

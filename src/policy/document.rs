@@ -1,5 +1,6 @@
 //! Editing a `dryfire.toml` without losing its comments or layout.
 
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,8 @@ use anyhow::{Context, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
 
 use super::read::{STARTER, Source, same_word};
-use super::{List, Mode, Origin, Policy, Rule, starter};
+use super::rules::{slug, unused};
+use super::{Gate, List, Mode, Origin, Policy, Rule, starter};
 use crate::bail_usage;
 use crate::model::UsageError;
 
@@ -18,6 +20,8 @@ pub struct Document {
     toml: DocumentMut,
     /// The file, and the bytes that it had when it was read or last saved.
     opened: Option<(PathBuf, Vec<u8>)>,
+    /// The thresholds that were known to suit Armor before any edit, if the policy is meant for it.
+    for_armor: BTreeMap<String, f64>,
 }
 
 impl Document {
@@ -31,14 +35,15 @@ impl Document {
                 path.display()
             );
         }
-        source.policy()?;
-        Ok(Self { toml: source.text.parse()?, opened: Some((path.canonicalize()?, bytes)) })
+        let for_armor = for_armor(&source.policy()?);
+        Ok(Self { toml: source.text.parse()?, opened: Some((path.canonicalize()?, bytes)), for_armor })
     }
 
     /// A document that is not yet in any file. The starter policy keeps its comments.
     pub fn from_policy(policy: &Policy) -> Self {
         if *policy == starter() {
-            return Self { toml: STARTER.parse().expect("the starter policy is valid"), opened: None };
+            let toml = STARTER.parse().expect("the starter policy is valid");
+            return Self { toml, opened: None, for_armor: BTreeMap::new() };
         }
         let mut toml = DocumentMut::new();
         toml["version"] = 1.into();
@@ -52,7 +57,8 @@ impl Document {
                 toml[key] = Array::from_iter(lists.iter().map(List::to_string)).into();
             }
         }
-        let mut document = Self { toml, opened: None };
+        let mut document = Self { toml, opened: None, for_armor: for_armor(policy) };
+        document.set_armor_thresholds(&policy.armor_thresholds);
         for entry in &policy.environment {
             let key = if policy.builtin_environment.contains(entry) { "builtin_environment" } else { "environment" };
             document.push(key, entry.into());
@@ -78,6 +84,37 @@ impl Document {
     pub fn set_tuned_on(&mut self, classifier: &str, identity: &str) {
         set(self.toml.as_table_mut(), "classifier", Some(classifier.into()));
         set(self.toml.as_table_mut(), "tuned_on", Some(identity.into()));
+        // An export leaves out thresholds that do not suit Armor, and must fall back on those that did.
+        let suits = Policy { tuned_on: Some(identity.into()), ..Policy::default() }.thresholds_suit_armor();
+        self.set_armor_thresholds(&if suits { BTreeMap::new() } else { self.for_armor.clone() });
+    }
+
+    fn set_armor_thresholds(&mut self, thresholds: &BTreeMap<String, f64>) {
+        let table =
+            (!thresholds.is_empty()).then(|| thresholds.iter().map(|(id, &threshold)| (id, threshold)).collect());
+        set(self.toml.as_table_mut(), "armor_thresholds", table);
+    }
+
+    /// Adds the text of the built-in entries that the policy asks for, from `claude auto-mode defaults`.
+    pub fn add_builtins(&mut self, defaults: &Policy) -> Result<()> {
+        let policy = self.policy()?;
+        let mut ids = policy.rules.iter().map(|rule| rule.id.clone()).collect();
+        let wanted = defaults
+            .rules
+            .iter()
+            .filter(|rule| rule.origin == Origin::User && policy.missing_defaults.contains(&rule.tier));
+        for rule in wanted {
+            self.append(&Rule { id: unused(slug(rule.label()), &mut ids), origin: Origin::Defaults, ..rule.clone() });
+        }
+        if policy.defaults.contains(&List::Environment) && policy.builtin_environment.is_empty() {
+            defaults.environment.iter().for_each(|entry| self.push("builtin_environment", entry.into()));
+        }
+        if let [tier, ..] = self.policy()?.missing_defaults[..] {
+            bail_usage!(
+                "the built-in rules given have no {tier} list; pass the whole output of `claude auto-mode defaults`"
+            );
+        }
+        Ok(())
     }
 
     pub fn add_rule(&mut self, rule: &Rule) -> Result<()> {
@@ -88,12 +125,14 @@ impl Document {
         Ok(())
     }
 
+    /// Also removes the rule's `effects`, which said what the old words meant.
     pub fn reword(&mut self, id: &str, instructions: &str) -> Result<()> {
         let policy = self.policy()?;
         if policy.position(id).is_some_and(|index| policy.rules[index].origin != Origin::User) {
             bail_usage!("`{id}` is built in, and its text cannot change; add an allow rule instead");
         }
-        self.edit(id, "instructions", Some(instructions.into()))
+        self.edit(id, "instructions", Some(instructions.into()))?;
+        self.edit(id, "effects", None)
     }
 
     /// Adds an entry such as `Live database: orders-main`, unless it is there.
@@ -220,6 +259,14 @@ impl Document {
             }
             _ => unreachable!("the document was read as a policy, whose lists are lists"),
         }
+    }
+}
+
+fn for_armor(policy: &Policy) -> BTreeMap<String, f64> {
+    if policy.gate == Gate::Armor || policy.tuned_on.is_some() {
+        policy.known_armor_thresholds()
+    } else {
+        BTreeMap::new()
     }
 }
 

@@ -5,6 +5,7 @@
 //! every form of policy, and a [`Document`] edits the one form that is ever written.
 
 mod document;
+mod export;
 mod limits;
 mod read;
 mod rules;
@@ -13,7 +14,8 @@ mod stack;
 mod verdict;
 
 pub use document::Document;
-pub use read::{Endpoint, OutputMode, Requested, is_own_format, load, starter};
+pub use export::guardrail;
+pub use read::{Endpoint, OutputMode, Requested, is_own_format, load, parse, read_json, starter};
 pub use rules::{Gate, List, Mode, OnError, Origin, Policy, Question, Rule, Tier};
 pub use sheet::{RuleScores, ScoreColumn, Sheet};
 pub use verdict::{Tiers, Verdict, Verdicts, blocks};

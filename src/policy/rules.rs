@@ -1,3 +1,7 @@
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
@@ -116,6 +120,19 @@ pub(super) fn leading_label(text: &str) -> Option<&str> {
     (is_short && !label.contains('\n')).then_some(label)
 }
 
+/// An id that Armor accepts, made of a name's letters and digits, with room left for a number.
+pub(super) fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let slug: String = words.map(str::to_lowercase).join("-").chars().take(super::limits::ID - 6).collect();
+    if slug.is_empty() { "rule".into() } else { slug }
+}
+
+/// Takes the id, or else the first numbered form of it that is free.
+pub(super) fn unused(id: String, taken: &mut HashSet<String>) -> String {
+    let mut forms = std::iter::once(id.clone()).chain((2..).map(|number| format!("{id}-{number}")));
+    forms.find(|form| taken.insert(form.clone())).expect("the numbers never end")
+}
+
 /// The gate that a policy is meant for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
@@ -161,6 +178,8 @@ pub struct Policy {
     pub classifier: Option<String>,
     /// The classifier, with its version, on which the thresholds were tuned.
     pub tuned_on: Option<String>,
+    /// By rule: the thresholds that were Armor's before tuning on a classifier that says nothing about it.
+    pub armor_thresholds: BTreeMap<String, f64>,
     /// Tiers whose built-in rules are asked for but whose text is not here: counts are incomplete.
     pub missing_defaults: Vec<Tier>,
     /// The lists that ask for their built-in entries, whether or not the text is here.

@@ -1,5 +1,7 @@
 //! Several policies as one.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
@@ -20,6 +22,7 @@ impl Policy {
     }
 
     fn absorb(&mut self, other: Self) {
+        self.armor_thresholds = self.thresholds_for_armor(&other);
         self.absorb_rules(other.rules);
         self.environment.extend(other.environment);
         self.builtin_environment.extend(other.builtin_environment);
@@ -43,6 +46,17 @@ impl Policy {
                 (None, value) => drop(self.embedded.insert(key, value)),
             }
         }
+    }
+
+    /// Thresholds written for Armor must reach it even when stacked on ones that do not suit it.
+    fn thresholds_for_armor(&self, other: &Self) -> BTreeMap<String, f64> {
+        let is_mixed = !self.thresholds_suit_armor() || !other.thresholds_suit_armor();
+        [other, self].into_iter().filter(|_| is_mixed).flat_map(Self::known_armor_thresholds).collect()
+    }
+
+    pub(super) fn known_armor_thresholds(&self) -> BTreeMap<String, f64> {
+        let written = self.rules.iter().filter_map(|rule| Some((rule.id.clone(), rule.threshold?)));
+        if self.thresholds_suit_armor() { written.collect() } else { self.armor_thresholds.clone() }
     }
 
     fn absorb_rules(&mut self, rules: Vec<Rule>) {

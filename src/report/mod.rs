@@ -2,6 +2,7 @@
 
 mod diff;
 pub mod explain;
+mod exported;
 mod figures;
 pub mod fixes;
 mod html;
@@ -15,6 +16,7 @@ mod rules;
 mod summary;
 
 pub use diff::diff;
+pub use exported::{exported, initialised};
 pub use figures::{markdown, text};
 pub use html::html;
 pub use labels::{imported, team};

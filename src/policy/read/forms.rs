@@ -1,18 +1,21 @@
 //! The forms that a policy file takes.
 
+use std::collections::BTreeMap;
+
 use super::lists::{LISTS, MODES, claude_code_lists, environment_entry, lists};
 use super::node::Node;
 use super::request::{self, ON_ERRORS};
 use crate::policy::rules::leading_label;
 use crate::policy::{Gate, List, Mode, Origin, Policy};
 
-const OWN_KEYS: [&str; 10] = [
+const OWN_KEYS: [&str; 11] = [
     "version",
     "gate",
     "mode",
     "on_error",
     "classifier",
     "tuned_on",
+    "armor_thresholds",
     "defaults",
     "dropped_defaults",
     "builtin_environment",
@@ -41,6 +44,12 @@ pub fn own(root: &Node) -> Policy {
     policy.environment.splice(..0, policy.builtin_environment.clone());
     let builtin = policy.rules.iter().filter(|rule| rule.origin == Origin::Defaults);
     policy.defaults.extend(builtin.map(|rule| List::ALL[rule.tier as usize]));
+    if let Some(table) = root.get("armor_thresholds") {
+        let thresholds = serde_json::from_value::<BTreeMap<String, f64>>(table.value.clone()).ok();
+        let thresholds = thresholds.filter(|all| all.values().all(|threshold| (0.0..=1.0).contains(threshold)));
+        policy.armor_thresholds =
+            thresholds.or_else(|| table.expected("rule ids, each with a number from 0 to 1")).unwrap_or_default();
+    }
     if let Some(table) = root.get("embedded") {
         policy.embedded = table.value.as_object().cloned().or_else(|| table.expected("a table")).unwrap_or_default();
     }

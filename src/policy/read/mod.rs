@@ -5,6 +5,7 @@ mod lists;
 mod node;
 mod request;
 mod source;
+mod unique_keys;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,16 @@ pub(super) const STARTER: &str = include_str!("../starter.toml");
 pub fn load(paths: &[PathBuf]) -> Result<Policy> {
     let policies = paths.iter().map(|path| Source::open(path)?.policy());
     Ok(Policy::stack(policies.collect::<Result<Vec<_>, UsageError>>()?))
+}
+
+/// Reads a policy that is in no file; `name` stands for it in errors.
+pub fn parse(name: &str, text: String) -> Result<Policy, UsageError> {
+    Source::new(name, text).policy()
+}
+
+/// Reads a JSON file as a person saved it.
+pub fn read_json(path: &Path) -> Result<serde_json::Value, UsageError> {
+    Ok(Source::open(path)?.json()?.1)
 }
 
 /// The policy that is used when there is no other.

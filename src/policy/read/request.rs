@@ -150,6 +150,8 @@ pub fn entry(node: &Node, endpoint: Option<Endpoint>, default_mode: Mode) -> Ent
     policy.on_error = node.get("on_error").and_then(|choice| choice.choice(&ON_ERRORS)).unwrap_or_default();
     if wants_defaults.unwrap_or(is_messages) {
         policy.defaults = List::ALL.into();
+    } else if wants_defaults == Some(false) {
+        policy.dropped_defaults = List::ALL.into();
     }
     let (enabled, native) = (node.flag("enabled"), node.flag("evaluate_native_tools"));
     Entry {

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use super::forms;
 use super::node::{self, Dialect, Fault, Step};
+use super::unique_keys::UniqueKeys;
 use crate::model::UsageError;
 use crate::model::text::{one_line, read_user_file};
 use crate::policy::Policy;
@@ -73,18 +74,22 @@ impl Source {
     }
 
     fn foreign(&self) -> Result<Policy, UsageError> {
-        let json = plain_json(&self.text);
-        let tree = self.json_tree(&json)?;
+        let (json, tree) = self.json()?;
         let (policy, faults) = node::read(&tree, Dialect::Saved, forms::foreign);
         self.check(&faults, |path| json_offset(&json, path))?;
         policy.ok_or_else(|| self.error(0, format!("no policy in this file; {FORMS}")))
     }
 
-    fn json_tree(&self, json: &str) -> Result<Value, UsageError> {
-        serde_json::from_str(json).map_err(|error| {
+    /// The text as strict JSON, with every offset as it was, and its tree.
+    pub fn json(&self) -> Result<(String, Value), UsageError> {
+        let json = plain_json(&self.text);
+        let tree = serde_json::from_str(&json).and_then(|tree| serde_json::from_str(&json).map(|UniqueKeys| tree));
+        let tree = tree.map_err(|error| {
             let offset = json.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-            self.error(offset, format!("this is not valid JSON: {error}; check the commas, quotes and brackets"))
-        })
+            let remedy = if error.is_data() { "keep one" } else { "check the JSON's commas, quotes and brackets" };
+            self.error(offset, format!("{error}; {remedy}"))
+        })?;
+        Ok((json, tree))
     }
 
     fn check(&self, faults: &[Fault], offset: impl Fn(&[Step]) -> usize) -> Result<(), UsageError> {
