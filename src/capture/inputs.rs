@@ -22,6 +22,8 @@ pub struct Reading {
     pub shard: Option<(u32, u32)>,
     /// The store, whose tables are no logs. A folder in it can still be named as an input.
     pub ignore: PathBuf,
+    /// Reads every log from its start, so that the ledger covers all of it.
+    pub afresh: bool,
 }
 
 pub(super) struct Input {

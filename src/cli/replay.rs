@@ -27,7 +27,7 @@ pub struct Args {
     /// Read only share I of N, counting from 0; join the shards with `dryfire store merge`
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(u32, u32)>,
-    /// Fail if any record was skipped
+    /// Read every log from its start, and fail if a record or an unreadable file is skipped
     #[arg(long)]
     strict: bool,
     /// Keep reading as the logs grow, until interrupted
@@ -44,16 +44,22 @@ fn shard(text: &str) -> Result<(u32, u32), &'static str> {
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let options = common.options();
-    let reading = Reading { inputs: args.inputs, user: args.user, shard: args.shard, ignore: options.store.clone() };
+    let (inputs, ignore) = (args.inputs, options.store.clone());
+    let mut reading = Reading { inputs, user: args.user, shard: args.shard, ignore, afresh: args.strict };
     if args.remote.dry_run {
         return args.remote.rehearse(common, &reading).map(|()| Exit::Done);
     }
     let mut replayed = args.remote.replay(common, &reading)?;
     common.print(&replayed, crate::report::summary)?;
     replayed.asked.iter().try_for_each(|asked| asked.check())?;
+    reading.afresh = false;
     loop {
         if args.strict && replayed.skipped_records > 0 {
             bail!("--strict, and {} skipped", counted(replayed.skipped_records as usize, "record"));
+        }
+        let mut unreadable = replayed.ledger.skipped_files.keys().filter(|reason| reason.starts_with("cannot"));
+        if let Some(reason) = unreadable.next().filter(|_| args.strict) {
+            bail!("--strict, and a file {reason}");
         }
         if !args.follow {
             return Ok(Exit::Done);

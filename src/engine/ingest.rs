@@ -29,7 +29,8 @@ impl<'a> Ingest<'a> {
 
     /// Commits a batch, with `judge`'s scores for its new calls while they are still in memory.
     pub(super) fn add(&mut self, batch: Batch, judge: Option<&Judge>) -> Result<()> {
-        let Batch { calls, scores, labels, sequels, policies, cursors, provider_run } = batch;
+        let Batch { calls, scores, labels, sequels, policies, cursors, mut provider_run } = batch;
+        let has_calls = !calls.is_empty();
         self.add_labels(labels)?;
         let store = self.writer.store().clone();
         let (mut parts, start) = (store.manifest().parts.clone(), store.manifest().calls() as Row);
@@ -52,6 +53,10 @@ impl<'a> Ingest<'a> {
         };
         let (staged, cursors) = rayon::join(stage_calls, || writer.stage_cursors(&cursors));
         let cursors = staged.and(cursors)?;
+        if has_calls && added.is_none() {
+            // These are counts with no identity, and this stretch of log has been read before.
+            provider_run.clear();
+        }
         self.new_calls += added.as_ref().map_or(0, |part| part.rows);
         parts.extend(added);
         self.writer.commit(|manifest| {

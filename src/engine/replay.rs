@@ -61,7 +61,7 @@ fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, u
     let store = Store::create(&options.store)?;
     let mut writer = store.write(|| options.progress.waiting_for_store())?;
     let mut judge = Judge::choose(options, writer.store())?;
-    let cursors = writer.store().cursors()?;
+    let cursors = writer.store().cursors(reading.afresh)?;
     let mut ingest = Ingest::new(&mut writer);
     let mut add = |batch: Batch| {
         // The capture may turn out to carry the policy, and then scoring waits until it is known.

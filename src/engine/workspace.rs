@@ -44,7 +44,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Opens a store that has calls in it.
+    /// Opens a store into which something has been replayed.
     pub fn open(options: &Options) -> Result<Self> {
         if !Store::exists(&options.store) {
             // A bad policy is the more useful thing to hear about.
@@ -52,7 +52,7 @@ impl Workspace {
         }
         let store = Store::open(&options.store)?;
         let mut workspace = Self::new(options, Judge::choose(options, &store)?, store);
-        if workspace.store.manifest().calls() == 0 {
+        if workspace.store.manifest().parts.is_empty() {
             bail!("the store at {} has no calls; run `dryfire replay PATH` first", options.store.display());
         }
         workspace.finish_interrupted()?;
@@ -169,6 +169,11 @@ impl Workspace {
         judge: &Judge,
         current: Option<Current>,
     ) -> Result<(Dataset, Verdicts)> {
+        if writer.store().manifest().parts.is_empty() {
+            // The tables of a store without calls are empty, not missing.
+            let empty = writer.stage_calls(&[])?;
+            writer.commit(|manifest| manifest.parts.push(empty))?;
+        }
         judge.score_store(writer, &*self.options.progress)?;
         self.adopt(writer.store());
         let dataset = self.load(judge)?;

@@ -31,8 +31,10 @@ impl Cursors for Saved {
 }
 
 impl Store {
-    pub fn cursors(&self) -> Result<impl Cursors + use<>> {
-        let stamps = self.read_cursors(false)?.into_iter().map(|cursor| (cursor.path, cursor.stamp)).collect();
+    /// The saved cursors, or none if the logs are to be read `afresh`.
+    pub fn cursors(&self, afresh: bool) -> Result<impl Cursors + use<>> {
+        let saved = if afresh { Vec::new() } else { self.read_cursors(false)? };
+        let stamps = saved.into_iter().map(|cursor| (cursor.path, cursor.stamp)).collect();
         Ok(Saved { store: self.clone(), stamps, states: OnceLock::new() })
     }
 

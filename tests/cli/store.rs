@@ -248,6 +248,29 @@ fn the_store_is_private_and_takes_over_no_other_folder() {
 }
 
 #[test]
+fn a_log_without_calls_gives_empty_tables() {
+    let sandbox = Sandbox::new();
+    sandbox.write_lines("log.jsonl", session("s", 1, "Hello.", &[]));
+    assert_eq!(sandbox.json(&["replay", "log.jsonl"])["calls"], 0);
+    for table in ["calls", "scores", "verdicts", "labels"] {
+        assert_eq!(sandbox.query(&format!("SELECT count(*) AS n FROM {table}")), [json!({"n": 0})]);
+    }
+    assert_eq!(sandbox.json(&["report"])["overall"]["blocked"], 0);
+    sandbox.exits(1, &["report", "--readiness"]);
+}
+
+#[test]
+fn strict_fails_for_as_long_as_the_damage_is_there() {
+    let sandbox = recorded();
+    let good = scored(0..3).map(|case| format!("{case}\n")).collect::<String>();
+    sandbox.write("a.jsonl", format!("{good}{{\"id\": broken\n{good}"));
+    assert_eq!(sandbox.json(&["replay", "a.jsonl"])["skipped_records"], 1);
+    assert!(sandbox.error(3, &["replay", "a.jsonl", "--strict"]).contains("1 record"));
+    sandbox.write("a.jsonl", good);
+    sandbox.exits(0, &["replay", "a.jsonl", "--strict"]);
+}
+
+#[test]
 fn failures_name_their_remedy() {
     let sandbox = recorded();
     assert!(sandbox.error(3, &["query", "SELECT 1"]).contains("run `dryfire replay` first"));
