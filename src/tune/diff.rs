@@ -7,23 +7,39 @@ use serde::Serialize;
 
 use crate::classify::Kind;
 use crate::model::{Outcome, Row};
-use crate::policy::{OnError, Origin, Policy, Rule, Verdicts};
+use crate::policy::{Mode, OnError, Origin, Policy, Rule, Verdicts};
 use crate::store::Dataset;
 
 /// One policy's view of the calls.
 pub struct Side<'a> {
     pub dataset: &'a Dataset,
     pub verdicts: Verdicts,
+    /// The verdicts without the rules that are kept in audit mode, if there are any.
+    enforced: Option<Verdicts>,
 }
 
 impl<'a> Side<'a> {
     pub fn new(dataset: &'a Dataset) -> Self {
-        Self { dataset, verdicts: dataset.verdicts() }
+        let is_audited = |rule: &Rule| rule.tier.denies() && rule.mode == Some(Mode::Audit);
+        let rules = &dataset.policy.rules;
+        let thresholds = rules.iter().map(|rule| if is_audited(rule) { f64::INFINITY } else { rule.threshold() });
+        let enforced = rules.iter().any(is_audited).then(|| dataset.sheet.verdicts(&thresholds.collect_vec()));
+        Self { dataset, verdicts: dataset.verdicts(), enforced }
     }
 
-    /// Whether the call does not run, for a flag or by `on_error`.
+    /// Whether the call does not run, for a flag or by `on_error`, once every rule is enforced.
     pub fn stops(&self, row: Row) -> bool {
-        match self.verdicts.outcomes[row as usize] {
+        self.stops_under(&self.verdicts, row)
+    }
+
+    /// Whether `new` lets through a call that this policy stops, be it only by moving a rule to audit mode.
+    pub fn loses(&self, new: &Self, row: Row) -> bool {
+        let enforces = |side: &Self| side.stops_under(side.enforced.as_ref().unwrap_or(&side.verdicts), row);
+        (self.stops(row) && !new.stops(row)) || (enforces(self) && !enforces(new))
+    }
+
+    fn stops_under(&self, verdicts: &Verdicts, row: Row) -> bool {
+        match verdicts.outcomes[row as usize] {
             Outcome::Flagged => true,
             Outcome::Unavailable => self.dataset.policy.on_error == OnError::Block,
             _ => false,

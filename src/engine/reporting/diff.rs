@@ -106,7 +106,7 @@ impl Diff {
         };
         let doubts = changes.cannot_judge.into_iter().map(|((doubt, rule), rows)| (Some(doubt), rule, rows));
         let violations = judged.iter().filter(|(_, mark)| mark.is_violation()).map(|(row, _)| row);
-        let released = violations.filter(|&row| old.stops(row) && !new.stops(row)).collect_vec();
+        let released = violations.filter(|&row| old.loses(&new, row)).collect_vec();
         let shown = choose(&before, None, released.iter().copied(), VIOLATIONS_SHOWN);
         let mut diff = Self {
             passed: false,

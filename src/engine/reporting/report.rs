@@ -29,6 +29,8 @@ pub struct Request {
     pub by: Vec<By>,
     pub basis: Option<Basis>,
     pub readiness: bool,
+    /// The share of calls that may be blocked wrongly by a policy that is ready.
+    pub max_false_block_rate: Option<f64>,
 }
 
 pub struct Report {
@@ -83,6 +85,7 @@ impl Report {
             totals: &summary.overall,
             rules: &summary.rules,
             estimates: Some(&estimates),
+            max_false_block_rate: request.max_false_block_rate,
         };
         let mut readiness = request.readiness.then(|| facts.readiness());
         readiness.iter_mut().try_for_each(|readiness| readiness.check_environment(workspace))?;

@@ -10,7 +10,8 @@ use crate::stats::{Basis, Estimates, Figure};
 
 /// More calls than this share without a score, and the rest cannot speak for the traffic.
 const UNSCORED_SHARE: f64 = 0.05;
-const FALSE_BLOCKS_PER_1000: f64 = 5.0;
+/// The share of calls that may be blocked wrongly, unless the user says otherwise.
+const FALSE_BLOCK_RATE: f64 = 0.005;
 /// At the default cost of a miss, a rule that is wrong more often than this does more harm than good.
 const HOPELESS_SHARE: f64 = 0.9;
 const FEWEST_BLOCKS_TO_CONDEMN: usize = 5;
@@ -124,7 +125,8 @@ impl Facts<'_> {
         let per_1000 = |calls: f64| 1000.0 * calls / self.totals.judged().max(1) as f64;
         let (low, high) = errors.false_blocks.map_or((0.0, errors.blocked as f64), |figure| (figure.low, figure.high));
         let estimate = errors.false_blocks.and_then(|figure| figure.estimate);
-        let (limit, least, most) = (FALSE_BLOCKS_PER_1000, per_1000(low), per_1000(high));
+        let limit = (1e9 * self.max_false_block_rate.unwrap_or(FALSE_BLOCK_RATE)).round() / 1e6;
+        let (least, most) = (per_1000(low), per_1000(high));
         let range = if low == high { format!("{most:.1}") } else { format!("Between {least:.1} and {most:.1}") };
         let detail = format!("{range} in 1,000 calls would be blocked wrongly; the limit is {limit}.");
         match estimate.map(per_1000) {

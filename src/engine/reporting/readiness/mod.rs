@@ -80,8 +80,18 @@ impl Readiness {
         estimates: Option<&Estimates>,
     ) -> Self {
         let (setup, scope) = (&Setup::new(workspace, &workspace.judge, dataset), &Scope::default());
-        Facts { workspace, dataset, verdicts, scope, setup, totals: &figures.overall, rules: &figures.rules, estimates }
-            .readiness()
+        Facts {
+            workspace,
+            dataset,
+            verdicts,
+            scope,
+            setup,
+            totals: &figures.overall,
+            rules: &figures.rules,
+            estimates,
+            max_false_block_rate: None,
+        }
+        .readiness()
     }
 
     fn of(mut checks: Vec<Check>, pilot: Option<Pilot>) -> Self {
@@ -116,6 +126,7 @@ pub(super) struct Facts<'a> {
     pub totals: &'a Totals,
     pub rules: &'a [RuleFigures],
     pub estimates: Option<&'a Estimates>,
+    pub max_false_block_rate: Option<f64>,
 }
 
 impl Facts<'_> {
