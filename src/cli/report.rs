@@ -70,6 +70,15 @@ fn moment(text: &str, into_day: TimeDelta) -> Result<DateTime<Utc>, &'static str
     // With a shorter year, 01-02-03 would be taken for a day in the year 1.
     let day = text.parse::<NaiveDate>().ok().filter(|_| text.find('-') == Some(4));
     let day = day.map(|day| day.and_time(NaiveTime::MIN).and_utc() + into_day);
+    let found =
+        day.or_else(|| text.parse().ok()).or_else(|| [('h', 1), ('d', 24), ('w', 168)].into_iter().find_map(ago));
+    found.ok_or("write a day as 2026-11-30, a moment as 2026-11-30T09:00:00Z, or a time ago as 12h, 7d or 4w")
+}
+
+pub fn run(args: Args, common: &Common) -> Result<Exit> {
+    let Filters { since, until, user, project, agent } = args.filters;
+    let filter = Filter { since, before: until, people: user, projects: project, agents: agent };
+    let readiness = args.readiness || args.markdown || args.html.is_some();
     let Args { by, labels: basis, max_false_block_rate, .. } = args;
     let request = Request { filter, by, basis, readiness, max_false_block_rate };
     let found = Report::new(&mut common.workspace()?, &request)?;

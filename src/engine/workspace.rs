@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 
 use super::Judge;
 use crate::model::{Call, Key, Labels, Row, Traffic};
-use crate::policy::Verdicts;
+use crate::policy::{Question, Rule, Verdicts};
 use crate::store::{Current, Dataset, Index, Rows, Store, Writer, thread_of};
 
 /// Where long work reports. Library code never prints.
@@ -183,7 +183,12 @@ impl Workspace {
             writer.commit(|manifest| manifest.published = None)?;
         }
         writer.replace_verdicts(&dataset.policy, &verdicts)?;
-        writer.commit(|manifest| (manifest.current, manifest.published) = (current, Some(stamp)))?;
+        let column =
+            |(index, rule): (usize, &Rule)| Some((rule.id.clone(), judge.classifier.column(Question::Matches(index))?));
+        let columns = judge.policy.rules.iter().enumerate().filter_map(column).collect();
+        writer.commit(|manifest| {
+            (manifest.current, manifest.score_columns, manifest.published) = (current, columns, Some(stamp))
+        })?;
         self.adopt(writer.store());
         writer.sweep()?;
         Ok((dataset, verdicts))

@@ -19,6 +19,9 @@ pub struct Manifest {
     pub cursors: Vec<String>,
     /// The policy and classifier of the last replay or applied proposal.
     pub current: Option<Current>,
+    /// For other readers of `scores/`: the column that holds each current rule's scores.
+    #[serde(default)]
+    pub score_columns: BTreeMap<String, String>,
     /// What `verdicts/` was derived from; `None` once the calls have changed.
     pub published: Option<Key>,
     /// The distinct policies that captured requests carried.
@@ -80,6 +83,7 @@ impl Default for Manifest {
             parts: Vec::new(),
             cursors: Vec::new(),
             current: None,
+            score_columns: BTreeMap::new(),
             published: None,
             captured_policies: Vec::new(),
             provider_run: BTreeMap::new(),

@@ -136,7 +136,7 @@ impl Diff {
         if self.released_violations > 0 {
             failures.push(format!("The change releases {}.", counted(self.released_violations, "labelled violation")));
         }
-        if self.cannot_judge.hit.calls == self.calls {
+        if self.cannot_judge.hit.calls == self.calls || !new.dataset.sheet.rules.iter().any(|rule| rule.covered) {
             failures
                 .push("No call could be judged under both policies; choose a --classifier that gives scores.".into());
         }

@@ -75,5 +75,5 @@ fn what_the_classifier_cannot_see_is_not_called_unchanged() {
     let other = json!({"id": "armor", "classifier_context": {"v": 1, "auto_mode": {"soft_deny": ["Anything."]}}});
     sandbox.write("armor.json", other.to_string());
     let nothing = json_of(sandbox.exits(1, &["diff", "dryfire.toml", "armor.json", "--json"]));
-    assert_eq!(nothing["cannot_judge"]["calls"], 10);
+    assert!(nothing["failures"][0].as_str().unwrap().starts_with("No call could be judged"));
 }
