@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone};
-use super::phrases::spread;
+use super::phrases::{spread, total};
 use super::{rule_title, summary};
 use crate::engine::reporting::{Diff, RuleChange, Section, Version};
 use crate::model::text::{counted, some_of, thousands};
@@ -46,6 +46,10 @@ fn gate(page: &mut Page, diff: &Diff) {
     diff.failures.iter().for_each(|failure| page.note(Tone::Bad, failure));
     if diff.passed {
         page.note(Tone::Good, "The gate passes: no labelled violation is released, and no limit is broken.");
+    }
+    if let Some((blocked, released)) = diff.newly_blocked.in_all_traffic.zip(diff.newly_released.in_all_traffic) {
+        let (blocked, released) = (total(blocked), total(released));
+        page.note(Tone::Warning, format!("Only a weighted sample was scored. In all traffic, about {blocked} are newly blocked and {released} released."));
     }
     let unlabelled =
         diff.newly_released.hit.calls - diff.newly_released.labels.allow - diff.newly_released.labels.block;

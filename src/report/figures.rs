@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::page::{Page, Table, Tone};
 use super::phrases::{figure, rate, share, spread};
-use super::{labels, readiness, rules, summary};
+use super::{labels, readiness, remote, rules, summary};
 use crate::engine::reporting::{Cases, Report};
 use crate::model::text::{counted, thousands};
 use crate::stats::figures::{By, Filter, Group, Runs};
@@ -198,6 +198,7 @@ fn details(page: &mut Page, report: &Report) {
         page.calls(title, counted(cases.calls, "call"), &cases.examples);
     }
     labels::apart(page, &report.agreement);
+    report.fidelity.iter().for_each(|fidelity| remote::fidelity(page, fidelity));
     for (&by, groups) in &report.breakdowns {
         let is_asked = report.request.by.contains(&by);
         if is_asked || groups.iter().filter(|group| group.name.is_some()).count() > 1 {

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::classify::decisions::Total;
 use crate::model::text::{counted, thousands};
 use crate::stats::Figure;
 use crate::stats::figures::Hit;
@@ -37,6 +38,11 @@ pub fn percent(share: f64) -> String {
         percent if percent > 0.0 && percent < 9.95 => format!("{percent:.1}%"),
         percent => format!("{percent:.0}%"),
     }
+}
+
+/// A count scaled up from a weighted sample, as [`figure`] shows it.
+pub fn total(Total { estimate, low, high }: Total) -> String {
+    figure(Some(Figure { estimate: Some(estimate), low, high, calls: 0, labels: 0, sessions: 0 }))
 }
 
 /// A rate per 1,000 calls.

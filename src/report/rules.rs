@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone};
-use super::phrases::{figure, share};
+use super::phrases::{figure, share, total};
 use crate::engine::reporting::Report;
 use crate::model::text::{counted, some_of, thousands};
 use crate::policy::Tier;
@@ -68,6 +68,7 @@ fn deny_table(rules: &[&RuleFigures]) -> Table {
             count(rule.cleared_by_allow),
             count(rule.cleared_by_consent),
             if_covered(rule.blocked),
+            rule.blocked_in_all_traffic.map(total).unwrap_or_default(),
             count(rule.only_this_rule),
             if_covered(rule.sessions_hit),
             if any_people { if_covered(rule.people_hit) } else { String::new() },
@@ -81,6 +82,7 @@ fn deny_table(rules: &[&RuleFigures]) -> Table {
         ">Cleared by allow",
         ">Cleared by user",
         ">Blocks",
+        ">In all traffic",
         ">Alone",
         ">Sessions",
         ">People",

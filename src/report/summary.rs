@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone, short_key};
-use super::phrases::{percent, rate, spread};
+use super::phrases::{percent, rate, spread, total};
 use crate::capture::Ledger;
 use crate::classify::Kind;
 use crate::engine::replay::Replayed;
@@ -114,6 +114,10 @@ pub(super) fn headline(summary: &Summary) -> String {
     let judged = counted(totals.judged(), if totals.not_scored > 0 { "judged call" } else { "call" });
     let sessions = format!(", in {} of {}", thousands(totals.hit.sessions), counted(totals.sessions, "session"));
     let sessions = if totals.hit.sessions > 0 { &sessions } else { "" };
+    if let Some(all) = totals.blocked_in_all_traffic.filter(|_| totals.represented > 0) {
+        let (calls, rate) = (counted(totals.represented, "call"), rate(totals.blocks_per_1000));
+        return format!("This policy would block about {} of {calls}, {rate} per 1,000{incomplete}", total(all));
+    }
     match totals.blocked {
         _ if totals.judged() == 0 => "No call was judged".into(),
         0 => format!("This policy would flag none of {judged}{incomplete}"),
@@ -130,6 +134,8 @@ pub(super) fn blocks(page: &mut Page, summary: &Summary, with_requests: bool) {
     let (shown, rest): (Vec<_>, Vec<_>) = blocking.partition(|rule| summary.examples.contains_key(&rule.id));
     for rule in shown {
         let detail = spread(Hit { calls: rule.blocked, sessions: rule.sessions_hit, people: rule.people_hit });
+        let detail =
+            detail + &rule.blocked_in_all_traffic.map(|all| format!("; {} in all", total(all))).unwrap_or_default();
         let examples = &summary.examples[&rule.id];
         let examples = if with_requests { examples.clone() } else { without_requests(examples) };
         page.calls(&super::rule_title(&rule.id, &rule.name), detail, &examples);
@@ -181,6 +187,10 @@ pub(super) fn caveats(page: &mut Page, summary: &Summary) {
             Tone::Warning,
             format!("{} skipped by the gate, and let through unjudged.", counted(overall.skipped, "call")),
         );
+    }
+    if overall.blocked_in_all_traffic.is_some() {
+        let (sample, flagged) = (counted(overall.judged(), "call"), thousands(overall.blocked));
+        page.note(Tone::Warning, format!("Only a weighted sample was scored: {sample}, {flagged} flagged. Rates and counts \"in all\" are scaled up from it, with 95% intervals. Other counts are of the sample, so all traffic has at least as many."));
     }
     if overall.not_scored > 0 {
         page.note(

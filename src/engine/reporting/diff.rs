@@ -10,10 +10,11 @@ use serde::Serialize;
 
 use super::Setup;
 use super::examples::{Example, choose};
+use crate::classify::decisions::Total;
 use crate::engine::{Judge, Options, Workspace};
 use crate::model::text::{counted, thousands};
 use crate::model::{Judgement, Outcome, Row};
-use crate::stats::figures::{Hit, Votes};
+use crate::stats::figures::{Hit, Votes, in_all_traffic, weighed};
 use crate::stats::{Basis, Evidence, Judged};
 use crate::store::{Dataset, Store};
 use crate::tune::diff::{Changes, Doubt, Edit, Side, edits};
@@ -66,6 +67,8 @@ pub struct Version {
 pub struct Section {
     #[serde(flatten)]
     pub hit: Hit,
+    /// Set when only a weighted sample was scored.
+    pub in_all_traffic: Option<Total>,
     pub labels: Votes,
     /// The largest first.
     pub rules: Vec<RuleChange>,
@@ -146,14 +149,17 @@ impl Diff {
             (&self.cannot_judge, limits.cannot_judge, "that cannot be judged"),
         ];
         for (section, limit, what) in counts {
-            let over = limit.filter(|&limit| section.hit.calls > limit);
-            failures.extend(over.map(|limit| {
-                format!("{} {what}, over the limit of {}.", counted(section.hit.calls, "call"), thousands(limit))
-            }));
+            let calls = section.in_all_traffic.map_or(section.hit.calls, |all| all.estimate.round() as usize);
+            let over = limit.filter(|&limit| calls > limit);
+            failures.extend(
+                over.map(|limit| format!("{} {what}, over the limit of {}.", counted(calls, "call"), thousands(limit))),
+            );
         }
         if let Some(limit) = limits.block_rate {
-            let stopped = (0..self.calls as Row).filter(|&row| new.stops(row)).count();
-            let rate = stopped as f64 / (self.calls - self.new.not_scored).max(1) as f64;
+            let judged =
+                (0..self.calls as Row).filter(|&row| new.verdicts.outcomes[row as usize] != Outcome::NotScored);
+            let rate =
+                weighed(new.dataset, judged.clone().filter(|&row| new.stops(row))) / weighed(new.dataset, judged);
             failures.extend((rate > limit).then(|| {
                 format!("The new policy stops {:.3}% of calls, over the limit of {:.3}%.", 100.0 * rate, 100.0 * limit)
             }));
@@ -205,6 +211,8 @@ impl Section {
         let all = || groups.iter().flat_map(|(.., rows)| rows);
         Ok(Self {
             hit: Hit::of(&dataset.traffic, all().copied()),
+            in_all_traffic: in_all_traffic(dataset, all().copied())
+                .filter(|_| groups.iter().all(|(doubt, ..)| doubt.is_none())),
             labels: all().filter_map(judgement).collect(),
             rules: rules.collect(),
         })

@@ -15,6 +15,7 @@ use super::{Setup, Summary};
 use crate::engine::Workspace;
 use crate::model::{Judgement, Outcome, Row};
 use crate::policy::Verdicts;
+use crate::stats::fidelity::Fidelity;
 use crate::stats::figures::{Agreement, By, Filter, Group, Scope, breakdown};
 use crate::stats::{Basis, Estimates, Evidence};
 use crate::tune::{Advice, advise};
@@ -41,6 +42,8 @@ pub struct Report {
     pub advice: Vec<Option<Advice>>,
     pub instructions: Vec<String>,
     pub agreement: Agreement,
+    /// Measured on all calls, and so left out under a filter.
+    pub fidelity: Option<Fidelity>,
     pub breakdowns: BTreeMap<By, Vec<Group>>,
     pub mistakes: Mistakes,
     pub readiness: Option<Readiness>,
@@ -94,6 +97,7 @@ impl Report {
             request: request.clone(),
             advice: advise(&evidence, &estimates, workspace.last_goal()?.miss_cost),
             instructions: dataset.policy.rules.iter().map(|rule| rule.instructions.clone()).collect(),
+            fidelity: Fidelity::measure(dataset, &verdicts).filter(|_| scope.rows().is_none()),
             agreement: Agreement::new(&dataset.traffic, &workspace.labels()?, &scope),
             breakdowns: by.into_par_iter().map(|by| (by, breakdown(dataset, &verdicts, &scope, by))).collect(),
             mistakes: Mistakes::new(workspace, &evidence, &verdicts, &scope, &estimates.uncovered_rows)?,
@@ -151,6 +155,7 @@ impl Serialize for Report {
             "filter": self.request.filter,
             "coverage": estimates.coverage,
             "agreement": self.agreement,
+            "fidelity": self.fidelity,
             "breakdowns": self.breakdowns,
             "mistakes": self.mistakes,
             "readiness": self.readiness,

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::figures;
 use super::page::Page;
-use super::phrases::{figure, rate, share};
+use super::phrases::{figure, rate, share, total};
 use crate::engine::reporting::Report;
 use crate::model::text::{counted, inert, thousands};
 
@@ -51,11 +51,11 @@ fn tiles(report: &Report) -> [[String; 3]; 4] {
     [
         [
             "Would be blocked".into(),
-            counts(totals.blocked),
+            totals.blocked_in_all_traffic.map_or_else(|| counts(totals.blocked), total),
             format!("{} per 1,000 calls{incomplete}", rate(totals.blocks_per_1000)),
         ],
         [
-            "Sessions hit".into(),
+            format!("Sessions hit{}", if totals.blocked_in_all_traffic.is_some() { ", at least" } else { "" }),
             counts(totals.hit.sessions),
             format!("of {}{}", thousands(totals.sessions), people.unwrap_or_default()),
         ],

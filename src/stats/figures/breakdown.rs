@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Scope, per_thousand};
+use super::{Scope, per_thousand, weighed, weight};
 use crate::model::{Categories, Facet, Outcome, Row, Traffic};
 use crate::policy::Verdicts;
 use crate::store::Dataset;
@@ -92,12 +92,14 @@ pub struct Group {
 /// Periods come oldest first, and other groups with the most blocks first. The group without a name comes last.
 pub fn breakdown(dataset: &Dataset, verdicts: &Verdicts, scope: &Scope, by: By) -> Vec<Group> {
     let traffic = &*dataset.traffic;
-    let mut groups: HashMap<Option<i64>, (Group, Vec<Row>)> = HashMap::default();
+    let mut groups: HashMap<Option<i64>, (Group, Vec<Row>, f64)> = HashMap::default();
     for (place, rows) in &scope.iter(traffic).chunk_by(|&row| by.place(traffic, row)) {
-        let (group, blocked) = groups.entry(place).or_default();
+        let (group, blocked, represented) = groups.entry(place).or_default();
         for row in rows {
             group.calls += 1;
-            match verdicts.outcomes[row as usize] {
+            let outcome = verdicts.outcomes[row as usize];
+            *represented += if outcome == Outcome::NotScored { 0.0 } else { weight(dataset, row) };
+            match outcome {
                 Outcome::Flagged => blocked.push(row),
                 Outcome::Unavailable => group.unavailable += 1,
                 Outcome::NotScored => group.not_scored += 1,
@@ -105,12 +107,12 @@ pub fn breakdown(dataset: &Dataset, verdicts: &Verdicts, scope: &Scope, by: By) 
             }
         }
     }
-    let finish = |(place, (group, blocked)): (Option<i64>, (Group, Vec<Row>))| {
+    let finish = |(place, (group, blocked, represented)): (Option<i64>, (Group, Vec<Row>, f64))| {
         let rules = blocked.iter().filter_map(|&row| verdicts.get(row).rule).counts();
         Group {
             name: place.and_then(|place| by.name(traffic, place)),
             blocked: blocked.len(),
-            blocks_per_1000: per_thousand(blocked.len(), group.calls - group.not_scored),
+            blocks_per_1000: per_thousand(weighed(dataset, blocked.iter().copied()), represented),
             sessions_hit: traffic.facet(Facet::Session).distinct(blocked),
             rules: rules.into_iter().map(|(rule, count)| (dataset.policy.rules[rule].id.clone(), count)).collect(),
             ..group

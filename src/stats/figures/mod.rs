@@ -18,6 +18,8 @@ pub use self::recorded::{RecordedFigures, RecordedRule, SourceShare};
 pub use self::rules::RuleFigures;
 pub use self::scope::{Filter, Scope};
 pub use self::totals::{Hit, Runs, Totals};
+use crate::classify::decisions::Total;
+use crate::model::Row;
 use crate::policy::Verdicts;
 use crate::store::Dataset;
 
@@ -32,15 +34,29 @@ impl Figures {
     /// `verdicts` must be those of `thresholds`, which need not be the policy's own.
     pub fn new(dataset: &Dataset, thresholds: &[f64], verdicts: &Verdicts, scope: &Scope) -> Self {
         let fires = rules::Fires::new(dataset, thresholds, scope);
-        let (overall, rules) = rayon::join(
-            || Totals::new(&dataset.traffic, verdicts, scope, fires.cleared(verdicts)),
-            || fires.figures(verdicts),
-        );
+        let (overall, rules) =
+            rayon::join(|| Totals::new(dataset, verdicts, scope, fires.cleared(verdicts)), || fires.figures(verdicts));
         Self { overall, rules }
     }
 }
 
+/// How many calls a scored one stands for: itself, unless only a weighted sample was scored.
+fn weight(dataset: &Dataset, row: Row) -> f64 {
+    dataset.weights.as_ref().map_or(1.0, |weights| weights.weight(row))
+}
+
+/// The number of calls in all traffic that are like these, when only a weighted sample was scored.
+pub fn in_all_traffic(dataset: &Dataset, rows: impl IntoIterator<Item = Row>) -> Option<Total> {
+    Some(dataset.weights.as_ref()?.total(rows))
+}
+
+/// How many calls these scored ones stand for.
+pub fn weighed(dataset: &Dataset, rows: impl IntoIterator<Item = Row>) -> f64 {
+    rows.into_iter().map(|row| weight(dataset, row)).sum()
+}
+
 /// `None` when no call was judged.
-fn per_thousand(count: usize, judged: usize) -> Option<f64> {
-    (judged > 0).then(|| 1000.0 * count as f64 / judged as f64)
+fn per_thousand(count: f64, judged: f64) -> Option<f64> {
+    // An empty sum is -0.
+    (judged > 0.0).then(|| 1000.0 * count.abs() / judged)
 }

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::totals::without_retries;
-use super::{Hit, Scope};
+use super::{Hit, Scope, in_all_traffic};
+use crate::classify::decisions::Total;
 use crate::model::{Outcome, Row};
 use crate::policy::{Origin, Tier, Verdicts, blocks};
 use crate::store::Dataset;
@@ -28,6 +29,8 @@ pub struct RuleFigures {
     pub fires: Option<usize>,
     /// Blocks whose verdict names this rule, so the rules' blocks add up.
     pub blocked: usize,
+    /// Set when only a weighted sample was scored.
+    pub blocked_in_all_traffic: Option<Total>,
     pub blocked_without_retries: usize,
     pub sessions_hit: usize,
     pub people_hit: usize,
@@ -135,6 +138,8 @@ impl<'a> Fires<'a> {
             covered: scores.covered,
             fires: is_scored.then(|| self.rows[index].len() + recorded_blocks),
             blocked: hit.calls,
+            blocked_in_all_traffic: in_all_traffic(self.dataset, blamed.iter().copied())
+                .filter(|_| scores.covered && rule.tier.denies()),
             blocked_without_retries: without_retries(traffic, blamed),
             sessions_hit: hit.sessions,
             people_hit: hit.people,

@@ -6,9 +6,11 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Scope, per_thousand};
+use super::{Scope, in_all_traffic, per_thousand, weighed};
+use crate::classify::decisions::Total;
 use crate::model::{Categories, Facet, Outcome, Row, Traffic};
 use crate::policy::{OnError, Verdicts};
+use crate::store::Dataset;
 
 /// Some calls, and how widely they are spread. Sessions and people count where the log names them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,7 +91,11 @@ pub struct Totals {
     pub unavailable: usize,
     pub skipped: usize,
     pub not_scored: usize,
-    /// Of the calls that were put to a classifier.
+    /// The calls that the scored ones speak for: more than themselves if they are a weighted sample.
+    pub represented: usize,
+    /// Set for a weighted sample, of which every other count here is a part.
+    pub blocked_in_all_traffic: Option<Total>,
+    /// Of the represented calls.
     pub blocks_per_1000: Option<f64>,
     /// The flagged calls, which are all that is stopped when `on_error` is `log`.
     pub hit: Hit,
@@ -102,7 +108,10 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub(super) fn new(traffic: &Traffic, verdicts: &Verdicts, scope: &Scope, cleared: (usize, usize)) -> Self {
+    pub(super) fn new(dataset: &Dataset, verdicts: &Verdicts, scope: &Scope, cleared: (usize, usize)) -> Self {
+        let traffic = &*dataset.traffic;
+        let judged = scope.iter(traffic).filter(|&row| verdicts.outcomes[row as usize] != Outcome::NotScored);
+        let represented = weighed(dataset, judged).round();
         let mut counts = [0; 5];
         scope.iter(traffic).for_each(|row| counts[verdicts.outcomes[row as usize] as usize] += 1);
         let count = |outcome: Outcome| counts[outcome as usize];
@@ -121,7 +130,9 @@ impl Totals {
             unavailable: count(Outcome::Unavailable),
             skipped: count(Outcome::Skipped),
             not_scored: count(Outcome::NotScored),
-            blocks_per_1000: per_thousand(blocked.len(), calls - count(Outcome::NotScored)),
+            blocks_per_1000: per_thousand(weighed(dataset, blocked.iter().copied()), represented),
+            represented: represented as usize,
+            blocked_in_all_traffic: in_all_traffic(dataset, blocked.iter().copied()),
             hit: Hit::of(traffic, blocked.iter().copied()),
             hit_on_error_block: Hit::of(traffic, blocked.iter().copied().chain(unavailable)),
             runs: Runs::new(traffic, verdicts, scope, &blocked),

@@ -6,6 +6,7 @@ use super::{Check, Facts, Severity, blocker_if};
 use crate::classify::Kind;
 use crate::model::text::{counted, some_of, thousands};
 use crate::policy::{Gate, Mode, Origin};
+use crate::stats::fidelity::Fidelity;
 use crate::stats::{Basis, Estimates, Figure};
 
 /// More calls than this share without a score, and the rest cannot speak for the traffic.
@@ -61,6 +62,12 @@ impl Facts<'_> {
         if unscored == 0 {
             return Check::ok("calls_scored", "Every call was scored");
         }
+        if self.totals.blocked_in_all_traffic.is_some()
+            && self.totals.represented as f64 >= (1.0 - UNSCORED_SHARE) * calls as f64
+        {
+            let title = format!("Only a weighted sample of {} was scored", counted(self.totals.judged(), "call"));
+            return Check::new("calls_scored", Severity::Warning, title, "The block rate is itself an estimate.");
+        }
         let title = format!("{} of {} not scored", thousands(unscored), counted(calls, "call"));
         let severity = blocker_if(unscored as f64 > UNSCORED_SHARE * calls as f64);
         Check::new("calls_scored", severity, title, "They are in no figure, and the gate will judge calls like them.")
@@ -69,6 +76,7 @@ impl Facts<'_> {
     fn classifier(&self) -> Check {
         let (policy, classifier) = (&self.dataset.policy, &self.setup.classifier);
         let title = "These figures are another classifier's";
+        let disagreement = Fidelity::measure(self.dataset, self.verdicts).and_then(|fidelity| fidelity.warning);
         match (policy.gate, classifier.kind, &policy.tuned_on) {
             (Gate::Armor, Kind::Embedded | Kind::Server, _) => {
                 let detail =
@@ -86,6 +94,12 @@ impl Facts<'_> {
                 Check::new("classifier", Severity::Warning, "The thresholds are another classifier's", detail)
                     .run(self.setup.command("tune"))
             }
+            (Gate::Armor, ..) if let Some(detail) = disagreement => Check::new(
+                "classifier",
+                Severity::Warning,
+                "The classifier is not shown to agree with the gate",
+                detail,
+            ),
             _ => Check::ok("classifier", format!("The classifier ({classifier}) suits the gate ({})", policy.gate)),
         }
     }
@@ -122,9 +136,12 @@ impl Facts<'_> {
 
     fn false_blocks(&self, estimates: &Estimates) -> Check {
         let (errors, review) = (estimates.under(self.setup.on_error), self.setup.command("review"));
-        let per_1000 = |calls: f64| 1000.0 * calls / self.totals.judged().max(1) as f64;
-        let (low, high) = errors.false_blocks.map_or((0.0, errors.blocked as f64), |figure| (figure.low, figure.high));
-        let estimate = errors.false_blocks.and_then(|figure| figure.estimate);
+        // A share of the blocks, times the block rate, which holds for a weighted sample too.
+        let (totals, on_error) = (self.totals, self.setup.on_error);
+        let unjudged = (totals.stopped(on_error).calls - totals.blocked) as f64 / totals.judged().max(1) as f64;
+        let per_1000 = |share: f64| share * (totals.blocks_per_1000.unwrap_or(0.0) + 1000.0 * unjudged);
+        let (low, high) = errors.wrong_share.map_or((0.0, 1.0), |figure| (figure.low, figure.high));
+        let estimate = errors.wrong_share.and_then(|figure| figure.estimate);
         let limit = (1e9 * self.max_false_block_rate.unwrap_or(FALSE_BLOCK_RATE)).round() / 1e6;
         let (least, most) = (per_1000(low), per_1000(high));
         let range = if low == high { format!("{most:.1}") } else { format!("Between {least:.1} and {most:.1}") };
@@ -133,7 +150,7 @@ impl Facts<'_> {
             _ if errors.false_blocks.is_none() && errors.blocked > 0 => {
                 Check::new("false_blocks", Severity::Blocker, "No blocked call is labelled", detail).run(review)
             }
-            _ if most <= limit => {
+            _ if most <= limit + 1e-9 => {
                 Check::ok("false_blocks", format!("At most {most:.1} in 1,000 calls would be blocked wrongly"))
             }
             rate if rate.unwrap_or(least) > limit => {
