@@ -117,9 +117,17 @@ impl<T> Unanswered<T> {
         self.0.push((Key::of([id]).short(), call));
     }
 
+    pub fn get(&self, id: &str) -> Option<&T> {
+        self.latest(id).map(|index| &self.0[index].1)
+    }
+
     pub fn take(&mut self, id: &str) -> Option<T> {
+        self.latest(id).map(|index| self.0.remove(index).1)
+    }
+
+    fn latest(&self, id: &str) -> Option<usize> {
         let id = Key::of([id]).short();
-        self.0.iter().rposition(|(known, _)| *known == id).map(|index| self.0.remove(index).1)
+        self.0.iter().rposition(|(known, _)| *known == id)
     }
 }
 

@@ -79,7 +79,7 @@ impl Session {
         match line.kind.word() {
             b"assistant" => {
                 line.blocks(b"text").for_each(|block| place.assistant(block.text));
-                self.calls(line, None, || place.turn.clone(), out);
+                self.calls(line, None, place.turn.as_ref(), out);
             }
             b"user" => {
                 self.results(line, &mut place, out);
@@ -122,7 +122,7 @@ impl Session {
             Some(_) => timelines.turn(out.file(), Parent::Claude(&line.session().text_or_json()), time_of(line)),
             None => None,
         };
-        self.calls(line, line.agent.text().as_deref().or(chain.as_deref()), || turn.clone(), out);
+        self.calls(line, line.agent.text().as_deref().or(chain.as_deref()), turn.as_ref(), out);
     }
 
     fn sidechain(&mut self, line: &Line<'_>) -> Arc<str> {
@@ -146,20 +146,13 @@ impl Session {
         Ok(())
     }
 
-    fn calls(
-        &mut self,
-        line: &Line<'_>,
-        thread: Option<&str>,
-        turn: impl Fn() -> Option<Arc<Turn>>,
-        out: &mut Collector,
-    ) {
+    fn calls(&mut self, line: &Line<'_>, thread: Option<&str>, turn: Option<&Arc<Turn>>, out: &mut Collector) {
         for (index, block) in line.blocks.iter().enumerate() {
             match (block.kind, block.name.text()) {
                 (b"tool_use", Some(tool)) => {
                     let (id, setting) = (block.id.text_or_json(), self.setting(line, thread, out));
                     let key = unique_key(&id).unwrap_or_else(|| self.weak_key(line, index, block));
-                    let (arguments, time, turn) = (block.input.text_or_json(), time_of(line), turn());
-                    let (turn, setting) = (turn.as_ref(), &setting);
+                    let (arguments, time, setting) = (block.input.text_or_json(), time_of(line), &setting);
                     out.call(Proposal {
                         key,
                         id: &id,
@@ -176,6 +169,11 @@ impl Session {
                 (b"tool_use", None) => out.skip("a tool call has no name"),
                 (b"server_tool_use" | b"mcp_tool_use", Some(tool)) => out.provider_run(&tool),
                 _ => {}
+            }
+        }
+        for (id, recorded) in outcome::safeguard_results(line) {
+            if let Some(key) = self.unanswered.get(&id).map(|(key, _)| *key).or_else(|| unique_key(&id)) {
+                out.recorded(key, recorded);
             }
         }
     }

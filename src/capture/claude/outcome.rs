@@ -2,6 +2,7 @@
 
 use super::line::Line;
 use crate::model::{Outcome, Recorded, Status};
+use crate::wire;
 
 const FLAGGED: &[&str] = &[
     "Permission for this action was denied by the Claude Code auto mode classifier.",
@@ -66,6 +67,12 @@ pub(super) fn outcome(line: &Line<'_>, result: &str, is_error: bool) -> (Status,
         ([_, ..], ..) | (_, b"reject", _) if status == Status::Error => (Status::Denied, None),
         _ => (status, None),
     }
+}
+
+/// The server's verdicts, which some versions save on the assistant's line.
+pub(super) fn safeguard_results(line: &Line<'_>) -> Vec<(String, Recorded)> {
+    let results = line.safeguard_results.is_some().then(|| line.safeguard_results.text_or_json());
+    results.and_then(|results| wire::armor::read_results(wire::Json::parse(&results).ok()?)).unwrap_or_default()
 }
 
 /// What the user typed on refusing a call.
