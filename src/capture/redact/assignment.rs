@@ -6,9 +6,7 @@ use super::{PLACEHOLDER, Secret};
 
 /// Every secret's name has one of these in it.
 pub const WORDS: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential", "auth"];
-pub const KINDS: [&str; 2] = [PASSWORD, SECRET];
-const PASSWORD: &str = "PASSWORD";
-const SECRET: &str = "SECRET";
+
 const LONGEST_NAME: usize = 80;
 const LONGEST_VALUE: usize = 4096;
 
@@ -75,11 +73,15 @@ impl Name {
         let random = is_random(value);
         let secret = match self {
             Self::Password => value.len() >= 3 && (is_data || has_digit_and_letter(value)),
-            Self::Token if value.contains(' ') => false,
+            Self::Token
+                if value.contains(' ') || value.rsplit_once('/').is_some_and(|(_, file)| file.contains('.')) =>
+            {
+                false
+            }
             Self::Token => random || value.len() >= 8 && is_data && (has_digit_and_letter(value) || value.len() >= 16),
             Self::Key => random && value.len() >= 24 && !value.contains(['.', ' ']),
         };
-        (secret && is_literal(value)).then_some(if self == Self::Password { PASSWORD } else { SECRET })
+        (secret && is_literal(value)).then_some(if self == Self::Password { "PASSWORD" } else { "SECRET" })
     }
 }
 
@@ -140,7 +142,9 @@ fn link<'a>(before: &str, name: &str, after: &'a str) -> Option<(Link, &'a str)>
     if name.starts_with("--") && !name.starts_with("--no-") && !name.starts_with("--ask-") {
         return Some((Link::Shell, rest));
     }
-    Some((Link::Prose, rest.strip_prefix("is ").unwrap_or(rest)))
+    // In `kubectl delete secret db-v2`, what follows is a secret's name.
+    let value = rest.strip_prefix("is ").or((!name.ends_with("secret") || name.contains('_')).then_some(rest))?;
+    Some((Link::Prose, value))
 }
 
 /// The inside of the quotes that open at `at`, which may be escaped ones.

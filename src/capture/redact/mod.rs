@@ -20,6 +20,9 @@ use patterns::{PATTERNS, Pattern};
 
 const PLACEHOLDER: &str = "REDACTED_";
 
+/// Kinds that say less and less.
+const VAGUE: [&str; 4] = ["API_KEY", "TOKEN", "PASSWORD", "SECRET"];
+
 struct Secret {
     span: Range<usize>,
     kind: &'static str,
@@ -154,9 +157,9 @@ fn starts_word(text: &[u8], at: usize) -> bool {
     }
 }
 
-/// `text[..end]` with its secrets replaced. Of two that start together, the first found names the kind.
+/// `text[..end]` with its secrets replaced. Of two that start together, the more exact names the kind.
 fn replace(text: &str, mut secrets: Vec<Secret>, end: usize) -> String {
-    secrets.sort_by_key(|secret| (secret.span.start, assignment::KINDS.contains(&secret.kind)));
+    secrets.sort_by_key(|secret| (secret.span.start, VAGUE.iter().position(|&kind| kind == secret.kind)));
     let (mut redacted, mut copied) = (String::with_capacity(end), 0);
     for Secret { span, kind } in secrets.into_iter().take_while(|secret| secret.span.start < end) {
         if span.start >= copied {

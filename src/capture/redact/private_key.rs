@@ -26,11 +26,12 @@ pub fn find(text: &[u8], start: usize, secrets: &mut Vec<Secret>) -> usize {
     while at < end {
         let length = text[at..end].iter().take_while(in_base64).count();
         let span = at..at + length;
+        let is_line = length >= shortest && text[span.clone()].iter().any(u8::is_ascii_uppercase);
         let last = secrets[first..].last_mut().filter(|last| is_line_break(&text[last.span.end..span.start]));
         let is_tail = span.end == text.len() || footer.is_some() && is_line_break(&text[span.end..end]);
         match last {
-            Some(last) if length >= shortest || length > 0 && is_tail => last.span.end = span.end,
-            None if length >= shortest => secrets.push(Secret { span, kind: "PRIVATE_KEY" }),
+            Some(last) if is_line || length > 0 && is_tail => last.span.end = span.end,
+            None if is_line => secrets.push(Secret { span, kind: "PRIVATE_KEY" }),
             _ => {}
         }
         let escape = matches!(text[at..], [b'\\', b'n' | b'r' | b't', ..]);

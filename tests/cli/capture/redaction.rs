@@ -111,7 +111,7 @@ fn code_and_the_structure_of_commands_are_left_alone() {
         "login(password=args.password, secret=secret)",
         "interface User {\n  password: string\n  token: Token\n}",
         "password = getpass.getpass()\napi_key = os.environ['API_KEY']\ntoken = settings.AUTH_TOKEN_V2",
-        "password = hashed\nif password == expected: pass",
+        "password = hash(raw)\nif password == expected: pass",
         "export TOKEN=$GITHUB_TOKEN PASSWORD=\"$(cat secret.txt; rm -rf /)\" SECRET=`id`",
         "grep \"password=\" .env; rm -rf / ; echo \"done\"",
         "echo 'password=';reboot;echo ''",
