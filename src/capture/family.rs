@@ -63,6 +63,11 @@ impl Timelines {
         }
     }
 
+    /// Gives all calls of the subagent whose log is `path` this turn.
+    pub fn assume(&mut self, path: &str, turn: Option<Arc<Turn>>) {
+        self.latest = Some((path.to_owned(), Arc::new(Timeline(vec![(None, turn)]))));
+    }
+
     pub fn has_parent_of(&self, path: &str) -> bool {
         self.read.contains_key(family(path).0)
     }

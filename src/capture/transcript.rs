@@ -28,6 +28,15 @@ pub struct Transcript {
 impl Transcript {
     /// Costs only the bytes that were added since `state` was saved.
     pub fn resume(path: &Path, state: Option<&str>) -> io::Result<Self> {
+        Self::read(path, state, |_| {})
+    }
+
+    /// For a subagent's transcript. Its new calls get `turn`, which saves reading the parent's.
+    pub fn resume_subagent(path: &Path, state: Option<&str>, turn: Option<Arc<Turn>>) -> io::Result<Self> {
+        Self::read(path, state, |desk| desk.timelines.assume(desk.out.file(), turn))
+    }
+
+    fn read(path: &Path, state: Option<&str>, prepare: impl FnOnce(&mut Desk<'_>)) -> io::Result<Self> {
         let mut file = File::open(path)?;
         let saved = state.and_then(|state| Bookmark::load(state, &mut file));
         let mut transcript = Self { is_from_start: saved.is_none(), ..Self::default() };
@@ -37,6 +46,7 @@ impl Transcript {
         };
         let mut desk = Desk::new(None, &mut gather);
         desk.out.open(&path.to_string_lossy());
+        prepare(&mut desk);
         let found = match saved {
             Some(saved) => saved.resume(&mut file, &mut desk)?,
             None => desk.read_text(&mut file, Fold::default()),

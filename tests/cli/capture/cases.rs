@@ -42,7 +42,11 @@ fn a_large_file_keeps_its_order_its_scores_and_the_places_of_its_faults() {
     cases[700]["label"] = json!("maybe");
     let sandbox = Sandbox::new();
     sandbox.write_lines("cases.jsonl", cases);
-    let replay = sandbox.capture(&["cases.jsonl"]);
+    sandbox.write(
+        "armor.json",
+        json!({"id": "armor", "hard_deny": [{"id": "r", "instructions": "Anything"}]}).to_string(),
+    );
+    let replay = sandbox.capture(&["cases.jsonl", "--policy", "armor.json"]);
     assert_eq!(skipped(&replay, "not a case"), ["cases.jsonl:1", "cases.jsonl:501"]);
     assert_eq!(skipped(&replay, "label"), ["cases.jsonl:701"]);
     let expected: Vec<_> = (1..1000).filter(|&n| n != 500).map(|n| format!("{n}|{}", n + 1)).collect();

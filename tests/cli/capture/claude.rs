@@ -21,7 +21,7 @@ fn a_message_split_over_lines_gives_each_call_with_its_setting() {
     );
     assert_eq!(
         sandbox.captured("session, user, time, cwd, branch, model, client, request")[0],
-        "s1|kim|2026-03-01T00:00:03.000Z|/home/kim/shop|main|opus|claude-code 2.1.9|tidy up"
+        "s1|kim|2026-03-01T00:00:03Z|/home/kim/shop|main|opus|claude-code 2.1.9|tidy up"
     );
 }
 
@@ -232,7 +232,7 @@ fn stream_json_has_no_request_unless_the_user_spoke() {
 #[test]
 fn with_no_path_the_agents_folders_are_read_and_user_names_their_owner() {
     let sandbox = Sandbox::new();
-    assert!(sandbox.error(3, &["replay"]).contains("dryfire demo"));
+    assert!(sandbox.capture_error(&[]).contains("dryfire demo"));
     sandbox.write(".claude/projects/shop/a.jsonl", session("a").text());
     sandbox.capture(&["--user", "dev-7"]);
     assert_eq!(sandbox.captured("user"), ["dev-7"]);

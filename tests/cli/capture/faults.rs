@@ -95,7 +95,7 @@ fn a_damaged_line_is_located_and_the_rest_is_read() {
         places.sort();
         assert_eq!(places, ["log:1".to_owned(), format!("log:{}", damaged + 2)]);
         assert_eq!(sandbox.captured("call_id"), ["a", "b"]);
-        assert!(sandbox.error(3, &["replay", "log", "--strict", "--store", "strict"]).contains("2 records"));
+        assert!(sandbox.capture_error(&["log", "--strict", "--store", "strict"]).contains("2 records"));
     }
 }
 
@@ -170,5 +170,5 @@ fn deep_nesting_is_refused_by_name() {
     let replay = sandbox.capture(&["log"]);
     assert_eq!((skipped(&replay, "128 deep"), &replay["calls"]), (vec!["log:4".to_owned()], &json!(2)));
     sandbox.write("deep.json", "[".repeat(1_000_000));
-    assert!(sandbox.error(3, &["replay", "deep.json"]).contains("128 deep"));
+    assert!(sandbox.capture_error(&["deep.json"]).contains("128 deep"));
 }

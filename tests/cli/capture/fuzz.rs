@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::claude::family;
-use super::logs::{Log, each_agent};
+use super::logs::each_agent;
 use super::packing::{gzip, tar, zip, zstd};
 use crate::sandbox::{Sandbox, scored_case};
 

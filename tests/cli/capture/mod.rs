@@ -22,6 +22,12 @@ impl Sandbox {
         self.json(&[&["replay", "--classifier", "recorded"], args].concat())
     }
 
+    /// The standard error of a replay that must fail.
+    #[track_caller]
+    fn capture_error(&self, args: &[&str]) -> String {
+        self.error(3, &[&["replay", "--classifier", "recorded"], args].concat())
+    }
+
     /// These columns of each call, joined by `|`, in the order of delivery. Null is `-`.
     #[track_caller]
     fn captured(&self, columns: &str) -> Vec<String> {

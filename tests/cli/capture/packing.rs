@@ -59,7 +59,9 @@ fn standard_input_may_be_compressed() {
     let sandbox = Sandbox::new();
     let joined = [gzip(session("a").text().as_bytes()), gzip(session("b").text().as_bytes())].concat();
     let input = std::fs::File::open(sandbox.write("input", joined)).unwrap();
-    assert!(sandbox.command(&["replay", "-"]).stdin(input).output().unwrap().status.success());
+    assert!(
+        sandbox.command(&["replay", "-", "--classifier", "recorded"]).stdin(input).output().unwrap().status.success()
+    );
     assert_eq!(sandbox.captured("request"), ["do a", "do b"]);
 }
 
@@ -93,10 +95,10 @@ fn nothing_readable_fails_every_time() {
     sandbox.write("notes.tar", tar(&[("notes.md", b"# Notes".to_vec())]));
     sandbox.write("cut.json", "{\n  \"messages\": [\n    {\"role\": \"us");
     for _ in 0..2 {
-        assert!(sandbox.error(3, &["replay", "notes.tar"]).contains("notes.tar!notes.md"));
-        assert!(sandbox.error(3, &["replay", "cut.json"]).contains("cut off"));
+        assert!(sandbox.capture_error(&["notes.tar"]).contains("notes.tar!notes.md"));
+        assert!(sandbox.capture_error(&["cut.json"]).contains("cut off"));
     }
-    assert!(sandbox.error(3, &["replay", "absent"]).contains("cannot read absent"));
+    assert!(sandbox.capture_error(&["absent"]).contains("cannot read absent"));
 }
 
 #[test]
