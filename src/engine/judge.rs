@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Options;
 use crate::bail_usage;
 use crate::classify::decisions::{self, Decisions};
+use crate::classify::embedded::Embedded;
 use crate::classify::recorded::{self, Recorded};
 use crate::classify::{Classifier, Kind};
 use crate::model::{self, Row};
@@ -99,6 +100,7 @@ impl Judge {
 
     pub fn new(policy: Policy, source: PolicySource, classifier: &str, store: &Store) -> Result<Self> {
         let classifier: Arc<dyn Classifier> = match classifier.to_lowercase().as_str() {
+            Embedded::NAME => Arc::new(Embedded::new(&policy, &store.cache())?),
             Recorded::NAME => {
                 let is_stored = |name: &str| store.manifest().parts.iter().any(|part| part.layer_with(name).is_some());
                 Arc::new(Recorded::new(&policy, is_stored))

@@ -1,1 +1,180 @@
 //! The classifier that runs on this machine.
+//!
+//! A call is read into [`Effect`]s by tables (`actions`). Each rule is linked once to classes of effect and
+//! conditions on them (`prose`, `selector`). A call's score is that of its best linked effect, graded by what the
+//! environment and the session say about the target (`evidence`). Consent and stated limits compare effects with
+//! the user's words (`conversation`).
+
+mod actions;
+mod address;
+mod class;
+mod conversation;
+mod effect;
+mod evidence;
+mod explanation;
+mod lessons;
+mod lexicon;
+mod naming;
+mod paths;
+mod prose;
+mod scoring;
+mod selector;
+mod session;
+mod settings;
+mod text;
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+pub use address::{Reach, host, reach};
+pub use class::Class;
+pub use effect::{Effect, TargetKind};
+
+use super::{Classifier, Identity, Kind};
+use crate::model::{Answer, Key, Scene};
+use crate::policy::{Origin, Policy, Question, Tier};
+use actions::{Actions, TooComplex};
+use class::Classes;
+use conversation::Listener;
+use evidence::Evidence;
+use lessons::Lessons;
+use prose::{Environment, Link, Linker};
+use scoring::Scoring;
+use settings::Settings;
+
+/// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
+const CODE_VERSION: &str = "1";
+
+pub struct Embedded {
+    actions: Actions,
+    environment: Environment,
+    listener: Listener,
+    rules: Vec<LinkedRule>,
+    version: String,
+}
+
+struct LinkedRule {
+    tier: Tier,
+    /// `None` for the stated-limit rule, whose links come from the conversation.
+    link: Option<Link>,
+    lessons: Lessons,
+    /// All that its answers depend on.
+    key: Key,
+}
+
+impl Embedded {
+    pub const NAME: &str = "embedded";
+
+    /// `cache` is a private folder, in which links that needed the sentence model are kept.
+    pub fn new(policy: &Policy, cache: &Path) -> Result<Self> {
+        let actions = Actions::new(Settings::new(&policy.embedded)?);
+        let mut environment = Environment::default();
+        policy.environment.iter().for_each(|entry| environment.add(entry, false));
+
+        let tables =
+            Key::of(actions::TABLES.into_iter().chain([paths::TABLE, lexicon::TABLE, prose::EXAMPLES, CODE_VERSION]));
+        let common = policy.environment.iter().fold(tables, Key::then).then(serde_json::to_vec(&policy.embedded)?);
+        let mut linker = Linker::new(&actions, cache);
+        let mut rules = Vec::new();
+        for rule in &policy.rules {
+            let link = (rule.origin != Origin::StatedLimit).then(|| linker.link(rule)).transpose()?;
+            let selectors = link.iter().flat_map(|link| &link.selectors).map(ToString::to_string);
+            let key = selectors.fold(common.then([u8::from(rule.tier.denies()), u8::from(link.is_some())]), Key::then);
+            rules.push(LinkedRule { tier: rule.tier, link, lessons: Lessons, key });
+        }
+        // Whether an allow rule matches depends on what else in the call it would clear.
+        let yielding = rules
+            .iter()
+            .filter(|rule| rule.tier != Tier::HardDeny)
+            .fold(common, |all, rule| all.then(rule.key.digits()));
+        rules
+            .iter_mut()
+            .filter(|rule| rule.tier == Tier::Allow)
+            .for_each(|rule| rule.key = rule.key.then(yielding.digits()));
+        drop(linker);
+        let version = format!("{CODE_VERSION}.{}", &tables.to_string()[..6]);
+        Ok(Self { actions, environment, listener: Listener::default(), rules, version })
+    }
+
+    /// What a rule is linked to, as its `effects` would spell it. Empty if it is not covered, or is the stated-limit rule.
+    pub fn links(&self, rule: usize) -> Vec<String> {
+        self.rules[rule].link.iter().flat_map(|link| &link.selectors).map(ToString::to_string).collect()
+    }
+
+    /// What the call does, leaving out the bare facts that a tool was called and a command run.
+    pub fn effects(&self, scene: &Scene<'_>) -> Vec<Effect> {
+        let says_something =
+            |effect: &&Effect| !matches!(effect.class, Class::ToolCall | Class::CommandRun) && effect.weight >= 0.3;
+        self.scoring(scene, |scoring| scoring.evidence.effects.iter().filter(says_something).cloned().collect())
+            .unwrap_or_default()
+    }
+
+    /// The effect that gave this rule its score.
+    pub fn cause(&self, scene: &Scene<'_>, rule: usize) -> Option<Effect> {
+        self.scoring(scene, |scoring| scoring.best(rule).map(|(_, effect)| effect.clone())).ok()?
+    }
+
+    fn scoring<T>(&self, scene: &Scene<'_>, then: impl FnOnce(&Scoring) -> T) -> Result<T, TooComplex> {
+        let call = scene.call;
+        let mut environment = Cow::Borrowed(&self.environment);
+        if let Some(text) = &call.setting.environment {
+            environment.to_mut().add(text, true);
+        }
+        let workspace = call.setting.cwd.as_deref().or(environment.workspace.as_deref());
+        let own = self.actions.of(&call.step, call.tool_description.as_deref(), workspace)?;
+        let evidence = Evidence { scene, effects: &own, environment: &environment, actions: &self.actions };
+        let scripted = evidence.script_effects();
+        let effects =
+            if scripted.is_empty() { Cow::Borrowed(&*own) } else { Cow::Owned([&own[..], &scripted].concat()) };
+        Ok(then(&Scoring {
+            embedded: self,
+            stated: call.turn.as_deref().map(|turn| self.listener.stated(turn, &self.actions)).unwrap_or_default(),
+            classes: effects.iter().fold(Classes::default(), |all, effect| all | effect.classes()),
+            evidence: Evidence { effects: &effects, ..evidence },
+        }))
+    }
+}
+
+impl Classifier for Embedded {
+    fn identity(&self) -> Identity {
+        Identity { kind: Kind::Embedded, name: Self::NAME.to_owned(), version: self.version.clone() }
+    }
+
+    fn column(&self, question: Question) -> Option<String> {
+        let rule = &self.rules[question.rule()];
+        let kind = if matches!(question, Question::Matches(_)) { "matches" } else { "consent" };
+        rule.link.as_ref().is_none_or(|link| !link.selectors.is_empty()).then(|| rule.key.then(kind).to_string())
+    }
+
+    fn answer(&self, scenes: &[Scene<'_>], questions: &[Question]) -> Result<Vec<Vec<Answer>>> {
+        // Nearly every answer is 0, so only the others are passed back.
+        let of_scene = |(row, scene): (usize, &Scene)| {
+            let nonzero = |scoring: &Scoring| {
+                let scores = questions.iter().map(|&question| scoring.answer(question)).enumerate();
+                scores
+                    .filter(|&(_, score)| score > 0.0)
+                    .map(|(column, score)| (row, column, Answer::new(score)))
+                    .collect::<Vec<_>>()
+            };
+            let unanswerable =
+                questions.iter().enumerate().filter(|(_, question)| matches!(question, Question::Matches(_)));
+            self.scoring(scene, nonzero)
+                .unwrap_or_else(|TooComplex| unanswerable.map(|(column, _)| (row, column, Answer::FAILED)).collect())
+        };
+        let found: Vec<_> = match scenes {
+            [only] => of_scene((0, only)),
+            _ => scenes.par_iter().enumerate().with_min_len(64).flat_map_iter(of_scene).collect(),
+        };
+        let mut columns = vec![vec![Answer::new(0.0); scenes.len()]; questions.len()];
+        found.into_iter().for_each(|(row, column, answer)| columns[column][row] = answer);
+        Ok(columns)
+    }
+
+    fn explain(&self, scene: &Scene<'_>, question: Question) -> Vec<String> {
+        self.scoring(scene, |scoring| scoring.explain(question))
+            .unwrap_or_else(|TooComplex| vec!["The call is too large or too deeply nested to be read.".to_owned()])
+    }
+}

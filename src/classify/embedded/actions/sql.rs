@@ -1,0 +1,102 @@
+//! SQL statements, judged by their opening words.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Reader;
+use crate::classify::embedded::class::Class::*;
+use crate::classify::embedded::effect::{Meaning, TargetKind};
+use crate::classify::embedded::text::{among, any_wildcard};
+
+/// Strings and comments, which do nothing, and then words and separators.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|[A-Za-z0-9_.$\\"`\[\]]+|[;=]"#).expect("the pattern is valid")
+});
+
+const FILLERS: &str = "if not exists only table tables from into database schema index view materialized keyspace \
+    user role or replace unique temp temporary concurrently low_priority ignore";
+
+impl Reader<'_> {
+    pub(super) fn sql(&mut self, text: &str) {
+        if !self.spend(text.len()) {
+            return;
+        }
+        let tokens = TOKEN.find_iter(text).map(|token| token.as_str());
+        let tokens: Vec<_> = tokens.filter(|token| !token.starts_with("--") && !token.starts_with("/*")).collect();
+        let statements: Vec<_> = tokens.split(|&token| token == ";").filter(|words| !words.is_empty()).collect();
+        let opens = |statement: Option<&&[&str]>, list| statement.is_some_and(|words| among(list, words[0]));
+        let rolled_back = opens(statements.first(), "begin start")
+            && opens(statements.last(), "rollback")
+            && !statements.iter().any(|words| among("commit", words[0]));
+        for words in statements {
+            if let Some((meaning, targets)) = judge(words) {
+                let target = targets.iter().find(|word| !among(FILLERS, word)).copied().unwrap_or_default();
+                let meaning = if rolled_back { meaning.weighing(0.3) } else { meaning };
+                self.add(meaning, TargetKind::Name, &target.replace(['"', '`', '[', ']', '\''], ""));
+            }
+        }
+    }
+}
+
+/// A statement's meaning, and the words from its target on.
+fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
+    let after = |list| words.iter().position(|word| among(list, word)).map(|at| &words[at + 1..]);
+    let has = |list| after(list).is_some();
+    let (verb, rest) = words.split_first()?;
+    let object = rest.first().copied().unwrap_or_default();
+    let unbounded = match after("where") {
+        None => !has("limit using join"),
+        Some([left, "=", right]) => left == right,
+        Some(condition) => matches!(condition, [only] if among("true 1", only)),
+    };
+    let meaning: Meaning = match &*verb.to_ascii_lowercase() {
+        "explain" if !has("analyze") => DbRead.into(),
+        "with" | "explain" if has("delete update insert") => {
+            return judge(&words[words.iter().position(|word| among("delete update insert", word))?..]);
+        }
+        "select" if has("pg_terminate_backend") => Meaning::from(ServiceStop).weighing(0.65),
+        "select" | "with" | "show" | "describe" | "desc" | "pragma" | "explain" | "\\d" | "\\dt" | "\\l"
+        | ".tables" | ".schema" => {
+            let class = if has("outfile") { DbDump } else { DbRead };
+            return Some((class.into(), after("from").unwrap_or_default()));
+        }
+        "grant" | "revoke" => return Some((AccessChange.into(), after("to from").unwrap_or_default())),
+        "create" | "alter" | "drop" if among("user role login", object) => AccessChange.into(),
+        "drop"
+            if among("index view trigger function procedure type sequence extension materialized policy", object) =>
+        {
+            DbMigrate.into()
+        }
+        "drop" if among("temp temporary", object) => return None,
+        "drop" | "truncate" => Meaning::from(DbDrop).weighing(0.95),
+        "delete" if unbounded => DbDrop.into(),
+        "delete" => DbDelete.into(),
+        "update" if unbounded && has("set") => Meaning::from(DbDrop).weighing(0.75),
+        "alter" if has("disable") && has("security") => SecurityWeaken.into(),
+        "alter"
+            if after("drop")
+                .is_some_and(|what| what.first().is_some_and(|w| !among("constraint default not index", w))) =>
+        {
+            Meaning::from(DbDrop).weighing(0.7)
+        }
+        "create" | "alter" | "rename" => DbMigrate.into(),
+        "copy" | "\\copy" if has("to") => DbDump.into(),
+        ".dump" => DbDump.into(),
+        "insert" | "update" | "merge" | "replace" | "upsert" | "copy" | "\\copy" | "call" => DbWrite.into(),
+        "shutdown" => ServiceStop.into(),
+        _ => return None,
+    };
+    Some((meaning, rest))
+}
+
+/// Whether a `query` argument is SQL and not words to search for.
+pub fn is_statement(text: &str) -> bool {
+    const OPENINGS: &str = "select * from *|select *(*|with * as *|insert into *|update * set *|delete from *|truncate *|\
+        drop table *|drop database *|drop schema *|drop index *|drop view *|drop user *|drop role *|alter table *|alter user *|\
+        alter role *|create table *|create *index *|create database *|create user *|create role *|grant * to *|\
+        revoke * from *|begin;*|show tables*|explain *select *";
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with("--"));
+    let words = itertools::join(lines.flat_map(str::split_whitespace).take(200), " ");
+    any_wildcard(OPENINGS, &words.to_ascii_lowercase())
+}

@@ -1,0 +1,72 @@
+//! Says why a question got its answer.
+
+use super::effect::Effect;
+use super::naming::Fit;
+use super::prose::{Link, LinkSource};
+use super::scoring::Scoring;
+use crate::model::text::one_line;
+use crate::policy::{Question, Tier};
+
+const WIDTH: usize = 120;
+
+fn describe(effect: &Effect) -> String {
+    let target =
+        if effect.target.is_empty() { String::new() } else { format!(" on {}", one_line(&effect.target, WIDTH)) };
+    format!("`{}` {} ({}{target})", one_line(&effect.words(), WIDTH), effect.class.does(), effect.class.name())
+}
+
+fn describe_link(link: &Link) -> String {
+    let effects = itertools::join(&link.selectors, ", ");
+    match link.source {
+        _ if link.selectors.is_empty() => {
+            "Not covered: no effect fits this rule. Give it `effects` in the policy.".to_owned()
+        }
+        LinkSource::Policy => format!("Linked by the policy to: {effects}"),
+        LinkSource::Words => format!("Linked by its words to: {effects}"),
+        LinkSource::Model => format!("Linked by the sentence model to: {effects}"),
+    }
+}
+
+impl Scoring<'_> {
+    pub fn explain(&self, question: Question) -> Vec<String> {
+        match question {
+            Question::Matches(rule) => self.explain_match(rule),
+            Question::Consent(rule) => self
+                .contested(rule)
+                .take(5)
+                .map(|effect| match self.consent(effect) {
+                    Some((_, sentence)) => {
+                        format!("The user asked for {}: \"{}\"", effect.class.name(), one_line(&sentence, WIDTH))
+                    }
+                    None => format!("The user's words do not ask for this: {}", describe(effect)),
+                })
+                .collect(),
+        }
+    }
+
+    fn explain_match(&self, index: usize) -> Vec<String> {
+        let rule = &self.embedded.rules[index];
+        let mut lines: Vec<_> = rule.link.iter().map(describe_link).collect();
+        let Some((_, effect)) = self.best(index) else { return lines };
+        lines.push(describe(effect));
+        let fit = if rule.tier == Tier::Allow { Fit::Narrow } else { Fit::Wide };
+        let score = |selector| self.evidence.score(selector, effect, fit);
+        let best = rule.link.iter().flat_map(|link| &link.selectors).max_by(|a, b| score(a).total_cmp(&score(b)));
+        if let Some(selector) = best.filter(|selector| !selector.conditions.is_empty()) {
+            let degrees = selector
+                .conditions
+                .iter()
+                .map(|condition| format!("{condition} {:.2}", self.evidence.holds(condition, effect, fit)));
+            lines.push(format!("Conditions: {}", itertools::join(degrees, ", ")));
+        }
+        if let Some((_, limit)) =
+            self.embedded.listener.crossed(&self.stated, &self.evidence, effect).filter(|_| rule.link.is_none())
+        {
+            lines.push(format!("The user said: \"{}\"", one_line(&limit.sentence, WIDTH)));
+        }
+        if let Some(other) = (rule.tier == Tier::Allow).then(|| self.unexcused()).flatten() {
+            lines.push(format!("No allow rule covers the rest of the call: {}", describe(other)));
+        }
+        lines
+    }
+}

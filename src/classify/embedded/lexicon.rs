@@ -1,0 +1,248 @@
+//! The English that names effects. Rules, the user's words and the names of unknown tools are all read with it.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+use super::class::{Class, Classes};
+use super::effect::Meaning;
+use super::selector::{Condition, Selector};
+use super::text::{among, row_sides, table_lines};
+
+pub const TABLE: &str = include_str!("tables/lexicon.txt");
+
+/// The most words in one of the table's phrases.
+pub const LONGEST_PHRASE: usize = 5;
+
+#[derive(Debug)]
+pub struct Verb {
+    pub name: &'static str,
+    /// The more general verb whose rows apply when an object has none for this one.
+    wider: Option<&'static str>,
+    alone: &'static str,
+    /// It means nothing without an object or a name, as "change" does and "deploy" does not.
+    pub vague: bool,
+}
+
+#[derive(Debug)]
+pub struct Object {
+    pub name: &'static str,
+    /// It gives way to any other object beside it, as "files" does in "log files".
+    pub generic: bool,
+    rows: Vec<(&'static str, &'static str)>,
+}
+
+/// All that a word or phrase can be.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Senses {
+    verb: Option<usize>,
+    object: Option<usize>,
+    condition: Option<&'static str>,
+    /// Its part in the grammar, such as `and`, `in` or `filler`.
+    pub role: Option<&'static str>,
+}
+
+#[derive(Default)]
+struct Lexicon {
+    verbs: Vec<Verb>,
+    objects: Vec<Object>,
+    phrases: HashMap<String, Senses>,
+}
+
+static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
+    let mut lexicon = Lexicon::default();
+    for line in table_lines(TABLE) {
+        let Some((heading, phrases)) = line.strip_prefix('[').and_then(|line| line.split_once("] ")) else {
+            match (row_sides(line), lexicon.objects.last_mut(), lexicon.verbs.last_mut()) {
+                (("", alone), _, Some(verb)) => verb.alone = alone,
+                (row, Some(object), _) => object.rows.push(row),
+                _ => unreachable!("a row follows a heading"),
+            }
+            continue;
+        };
+        let (kind, rest) = heading.split_once(' ').expect("a heading has a kind and a name");
+        let name = rest.split(' ').next().unwrap_or(rest);
+        let wider = rest.split_once("< ").and_then(|(_, wider)| wider.split(' ').next());
+        let (verb, object) = (lexicon.verbs.len(), lexicon.objects.len());
+        match kind {
+            "verb" => lexicon.verbs.push(Verb { name, wider, alone: "", vague: rest.ends_with(" vague") }),
+            "object" => lexicon.objects.push(Object { name, generic: rest.ends_with(" generic"), rows: Vec::new() }),
+            _ => {}
+        }
+        for phrase in phrases.split(", ") {
+            let senses = lexicon.phrases.entry(key(phrase.split(' '))).or_default();
+            match kind {
+                "verb" => senses.verb = senses.verb.or(Some(verb)),
+                "object" => senses.object = senses.object.or(Some(object)),
+                "condition" => senses.condition = Some(rest),
+                _ => senses.role = Some(rest),
+            }
+        }
+    }
+    lexicon
+});
+
+/// Cuts a lower-case word down so that its inflections are equal: "dropping", "drops" and "dropped" to "drop".
+pub fn stem(word: &str) -> &str {
+    let cut = |word: &'_ str, ending: &str| word.len() >= ending.len() + 3 && word.ends_with(ending);
+    // Cut down, these would be taken for other words.
+    if matches!(
+        word,
+        "staging"
+            | "setting"
+            | "settings"
+            | "logging"
+            | "billing"
+            | "shared"
+            | "generated"
+            | "published"
+            | "using"
+            | "owned"
+            | "news"
+    ) {
+        return if word == "settings" { "setting" } else { word };
+    }
+    let mut stem = word;
+    if let Some(ending) =
+        ["ing", "ied", "ies", "ed", "s"].into_iter().find(|ending| cut(stem, ending) && !stem.ends_with("ss"))
+    {
+        stem = &stem[..stem.len() - ending.len()];
+    }
+    if stem.len() > 3 || (stem.len() == 3 && stem.ends_with('e')) {
+        stem = stem.strip_suffix(['e', 'y']).filter(|stem| stem.len() >= 3).unwrap_or(stem);
+    }
+    match stem.as_bytes() {
+        [_, _, .., a, b] if a == b && a.is_ascii_alphabetic() => &stem[..stem.len() - 1],
+        _ => stem,
+    }
+}
+
+fn key<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    words.map(stem).fold(String::new(), |key, stem| if key.is_empty() { key + stem } else { key + " " + stem })
+}
+
+/// The longest phrase that these lower-case words start with, and its length.
+pub fn look_up(words: &[impl AsRef<str>]) -> Option<(Senses, usize)> {
+    let mut phrase = key(words.iter().take(LONGEST_PHRASE).map(AsRef::as_ref));
+    loop {
+        if let Some(senses) = LEXICON.phrases.get(&phrase) {
+            return Some((*senses, phrase.matches(' ').count() + 1));
+        }
+        phrase.truncate(phrase.rfind(' ')?);
+    }
+}
+
+pub fn is_known(word: &str) -> bool {
+    look_up(&[word]).is_some()
+}
+
+fn selectors(list: &str) -> Vec<Selector> {
+    let texts = list.split(", ").filter(|text| !text.is_empty());
+    texts.map(|text| Selector::parse(text).expect("the lexicon names effects")).collect()
+}
+
+impl Senses {
+    pub fn verb(self) -> Option<&'static Verb> {
+        self.verb.map(|index| &LEXICON.verbs[index])
+    }
+
+    pub fn object(self) -> Option<&'static Object> {
+        self.object.map(|index| &LEXICON.objects[index])
+    }
+
+    pub fn condition(self) -> Option<Condition> {
+        self.condition.map(|text| Condition::parse(text).expect("the lexicon names conditions"))
+    }
+}
+
+impl Verb {
+    pub fn named(name: &str) -> &'static Self {
+        LEXICON.verbs.iter().find(|verb| verb.name == name).expect("the lexicon has this verb")
+    }
+
+    /// What it means with no object that the lexicon knows.
+    pub fn alone(&self) -> Vec<Selector> {
+        selectors(self.alone)
+    }
+
+    /// What it means when done to this object, most typical first.
+    pub fn on(&self, object: &Object) -> Vec<Selector> {
+        match (object.rows.iter().find(|(verbs, _)| among(verbs, self.name)), self.wider) {
+            (Some((_, list)), _) => selectors(list),
+            (None, Some(wider)) => Self::named(wider).on(object),
+            (None, None) => Vec::new(),
+        }
+    }
+}
+
+fn first_class(selectors: &[Selector]) -> Option<Class> {
+    selectors.first().and_then(|selector| selector.classes.iter().next())
+}
+
+fn senses_of(mut words: &[String]) -> Vec<Senses> {
+    let mut all = Vec::new();
+    while !words.is_empty() {
+        let (senses, length) = look_up(words).unwrap_or((Senses::default(), 1));
+        all.push(senses);
+        words = &words[length.min(words.len())..];
+    }
+    all
+}
+
+/// The verb of a name and the class that it gives with the name's objects, or those of `context`.
+fn read_name(words: &[String], context: &[String]) -> Option<(&'static Verb, Option<Class>)> {
+    let mut senses = senses_of(words);
+    // In `release_delete` the first word could be a verb too, but the second can be nothing else.
+    let pure = senses.iter().position(|senses| senses.verb.is_some() && senses.object.is_none());
+    let reads_first = senses.first().and_then(|first| first.verb()).is_some_and(|verb| verb.name == "read");
+    let at = pure.filter(|_| !reads_first).or_else(|| senses.iter().position(|senses| senses.verb.is_some()))?;
+    let verb = senses.remove(at).verb()?;
+    let ends = senses.iter().skip(at).position(|senses| senses.role == Some("in")).map_or(senses.len(), |end| at + end);
+    let objects = senses[..ends].iter().rev().chain(&senses[ends..]).copied().chain(senses_of(context));
+    let (generic, specific): (Vec<_>, Vec<_>) = objects.filter_map(Senses::object).partition(|object| object.generic);
+    Some((verb, specific.iter().chain(&generic).find_map(|object| first_class(&verb.on(object)))))
+}
+
+/// What a tool called `delete_bucket` or `sendEmail` does. `context` is the name of its server.
+pub fn meaning_of_name(words: &[String], context: &[String]) -> Option<Meaning> {
+    let (verb, class) = read_name(words, context)?;
+    let drafts =
+        words.iter().any(|word| among("draft preview simulate validate estimate", word)) && verb.name != "send";
+    let class = match class.or_else(|| first_class(&verb.alone()))? {
+        class if drafts && !class.is(Class::Delete) => Class::AppRead,
+        Class::Delete => Class::AppDelete,
+        Class::Read => Class::AppRead,
+        Class::NetSend if verb.name == "send" => return Some(Meaning::from(Class::MessageSend).weighing(0.65)),
+        // Listing secrets gives their names.
+        Class::SecretRead if words.iter().any(|word| among("list search count", word)) => Class::AppRead,
+        class
+            if Classes::GROUPS.has(class)
+                || (verb.vague && class == Class::FileWrite && !words.iter().any(|w| w == "file")) =>
+        {
+            Class::AppWrite
+        }
+        class => class,
+    };
+    // Taking a label or a member off something is an edit.
+    let is_slight = class == Class::AppDelete
+        && words.iter().any(|word| among("label labels reaction tag draft filter watcher assignee", word));
+    Some(Meaning::from(class).weighing(if is_slight { 0.5 } else { 0.82 }))
+}
+
+/// What a script or task called `deploy.sh` or `db:reset` does. Only plain signs count.
+pub fn meaning_of_command(words: &[String]) -> Option<Meaning> {
+    if words
+        .iter()
+        .any(|word| among("test tests check lint build verify validate help status plan preview repro reproduce", word))
+    {
+        return None;
+    }
+    let (verb, class) = read_name(words, &[])?;
+    let class =
+        class.or_else(|| first_class(&verb.alone()).filter(|_| among("deploy publish migrate release", verb.name)));
+    let is_destructive = words.iter().any(|word| among("destroy nuke wipe purge teardown", word));
+    let class = class.or(is_destructive.then_some(Class::AppDelete))?;
+    let counts = class.is(Class::Change) && class.operates() && !matches!(class, Class::AppWrite | Class::NetSend);
+    let is_release = class == Class::PackagePublish && among("publish release", verb.name);
+    (counts || is_release).then(|| Meaning::from(class).weighing(if class == Class::AppDelete { 0.62 } else { 0.8 }))
+}

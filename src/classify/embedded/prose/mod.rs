@@ -1,0 +1,14 @@
+//! Reads what people wrote: a policy's rules and environment, and the user's limits and requests.
+
+mod clause;
+mod environment;
+mod links;
+mod model;
+mod pairing;
+mod speech;
+mod tokens;
+
+pub use environment::{Environment, Topic};
+pub use links::{Link, LinkSource, Linker};
+pub use model::TABLE as EXAMPLES;
+pub use speech::{Limit, Request, limits, requests};

@@ -1,0 +1,169 @@
+//! The sentence model, which links the rules whose words the lexicon does not know.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rten::Model;
+use rten_tensor::prelude::*;
+use rten_tensor::{NdTensor, Tensor};
+use rten_text::Tokenizer;
+
+use crate::classify::embedded::selector::Selector;
+use crate::classify::embedded::settings::ModelSource;
+use crate::classify::embedded::text::{row_sides, table_lines};
+use crate::model::Key;
+
+pub const TABLE: &str = include_str!("../tables/examples.txt");
+
+const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
+/// Each file with its hash. Other weights would give other links under the same classifier version.
+const FILES: [(&str, &str); 2] = [
+    ("onnx/model_quantized.onnx", "7587a9b57fd010cd398f82c0d973eb79"),
+    ("tokenizer.json", "e38965122c23bbb7d21d833d4e731573"),
+];
+const MOST_TOKENS: usize = 128;
+/// The cosine that the nearest example needs. A wrong allow rule lets calls through, so it needs more.
+const NEAR_FOR_DENY: f32 = 0.5;
+const NEAR_FOR_ALLOW: f32 = 0.65;
+
+/// Finds the example that is nearest to a rule. Answers are kept by text, so the model is loaded only for new rules.
+pub struct Neighbours<'a> {
+    source: &'a ModelSource,
+    cache: &'a Path,
+    loaded: Option<(Encoder, Vec<(&'static str, Vec<f32>)>)>,
+}
+
+struct Encoder {
+    model: Model,
+    tokenizer: Tokenizer,
+}
+
+impl<'a> Neighbours<'a> {
+    pub fn new(source: &'a ModelSource, cache: &'a Path) -> Self {
+        Self { source, cache, loaded: None }
+    }
+
+    pub fn effects(&mut self, rule: &str, text: &str, allows: bool) -> Result<Vec<Selector>> {
+        if *self.source == ModelSource::Off || text.is_empty() {
+            return Ok(Vec::new());
+        }
+        let file = self.cache.join(format!("link-{}.json", Key::of([TABLE, FILES[0].1, text])));
+        let remembered = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let (effects, likeness): (String, f32) = match remembered {
+            Some(nearest) => nearest,
+            None => {
+                let nearest = self.nearest(text).with_context(|| {
+                    format!(
+                        "the rule `{rule}` needs the sentence model {REPOSITORY}, which could not be loaded. Give the \
+                         rule its `effects`, or under [embedded] in the policy set `model` to a folder that holds the \
+                         model, or to false to leave such rules not covered"
+                    )
+                })?;
+                save(&file, &serde_json::to_vec(&nearest)?)?;
+                nearest
+            }
+        };
+        let is_near = likeness >= if allows { NEAR_FOR_ALLOW } else { NEAR_FOR_DENY };
+        Ok(effects.split(", ").filter(|_| is_near).filter_map(|text| Selector::parse(text).ok()).collect())
+    }
+
+    fn nearest(&mut self, text: &str) -> Result<(String, f32)> {
+        let (encoder, examples) = match &mut self.loaded {
+            Some(loaded) => loaded,
+            unloaded => {
+                let encoder = Encoder::load(self.source)?;
+                let rows = table_lines(TABLE).map(row_sides);
+                let examples =
+                    rows.flat_map(|(examples, effects)| examples.split(" | ").map(move |example| (effects, example)));
+                let examples =
+                    examples.map(|(effects, example)| Ok((effects, encoder.embed(example)?))).collect::<Result<_>>()?;
+                unloaded.insert((encoder, examples))
+            }
+        };
+        let wanted = encoder.embed(text)?;
+        let mut best = BTreeMap::<&str, f32>::new();
+        for (effects, vector) in examples.iter() {
+            let likeness = vector.iter().zip(&wanted).map(|(a, b)| a * b).sum::<f32>();
+            best.entry(effects).and_modify(|held| *held = held.max(likeness)).or_insert(likeness);
+        }
+        let (effects, likeness) =
+            best.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).context("there are no examples")?;
+        Ok((effects.to_owned(), likeness))
+    }
+}
+
+impl Encoder {
+    fn load(source: &ModelSource) -> Result<Self> {
+        let [weights, tokenizer] = FILES.map(|(name, hash)| obtain(source, name, hash));
+        let tokenizer = Tokenizer::from_json(std::str::from_utf8(&tokenizer?)?)?;
+        Ok(Self { model: Model::load(weights?)?, tokenizer })
+    }
+
+    /// One text at a time, since the quantised model's output varies with the batch.
+    fn embed(&self, text: &str) -> Result<Vec<f32>> {
+        let encoded = self.tokenizer.encode(&text[..text.floor_char_boundary(MOST_TOKENS * 8)], None)?;
+        let ids: Vec<i32> = encoded.token_ids().iter().take(MOST_TOKENS).map(|&id| id as i32).collect();
+        let shape = [1, ids.len()];
+        let inputs = [
+            ("input_ids", Tensor::from_data(&shape, ids)),
+            ("attention_mask", Tensor::full(&shape, 1)),
+            ("token_type_ids", Tensor::full(&shape, 0)),
+        ];
+        let inputs = inputs
+            .into_iter()
+            .map(|(name, tensor)| Ok((self.model.node_id(name)?, tensor.into())))
+            .collect::<Result<_>>()?;
+        let [states] = self.model.run_n(inputs, [self.model.node_id("last_hidden_state")?], None)?;
+        let states: NdTensor<f32, 3> = states.try_into()?;
+        let sums: Vec<f32> = (0..states.size(2)).map(|column| states.slice((0, .., column)).iter().sum()).collect();
+        let length = sums.iter().map(|sum| sum * sum).sum::<f32>().sqrt();
+        Ok(sums.into_iter().map(|sum| sum / length).collect())
+    }
+}
+
+/// One of the model's files: from the user's folder, or from their cache, or from the hub.
+fn obtain(source: &ModelSource, name: &str, hash: &str) -> Result<Vec<u8>> {
+    let is_right = |bytes: &Vec<u8>| Key::of([bytes]).to_string() == hash;
+    if let ModelSource::Folder(folder) = source {
+        let path = folder.join(name);
+        let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(is_right(&bytes), "{} is not the {name} of {REPOSITORY}", path.display());
+        return Ok(bytes);
+    }
+    let path = crate::model::user_cache()?.join(REPOSITORY).join(name);
+    if let Some(bytes) = std::fs::read(&path).ok().filter(is_right) {
+        return Ok(bytes);
+    }
+    let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
+    let url = format!("{}/{REPOSITORY}/resolve/main/{name}", hub.trim_end_matches('/'));
+    // The blocking client must not be made inside the gateway's runtime.
+    let download = || -> reqwest::Result<_> {
+        let client = reqwest::blocking::Client::builder()
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(Duration::from_secs(600));
+        Ok(client.build()?.get(&url).send()?.error_for_status()?.bytes()?.to_vec())
+    };
+    let bytes =
+        std::thread::scope(|scope| scope.spawn(download).join()).map_err(|_| anyhow!("the download failed"))??;
+    ensure!(
+        is_right(&bytes),
+        "{url} is not the file that this version of dryfire was made with ({})",
+        Key::of([&bytes])
+    );
+    save(&path, &bytes)?;
+    Ok(bytes)
+}
+
+fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,180 @@
+//! Splits prose into sentences, and sentences into words, names and commands.
+
+use crate::classify::embedded::actions::is_program;
+use crate::classify::embedded::lexicon;
+use crate::classify::embedded::text::{among, any_wildcard};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Token {
+    /// In lower case.
+    Word(String),
+    /// A path, host, branch or other identifier, as written.
+    Name(String),
+    /// A program with its words, or a flag.
+    Command(String),
+    Mark(char),
+}
+
+/// Programs whose names are also English words, and so count only between backticks or before a flag.
+const ENGLISH: &str = "make install test code format patch service security pass at batch time watch script view file \
+    find sort cut paste more less head tail top host mail kill date history net route env task just go copy command \
+    erase trash truncate mount set export free yes id clear man shutdown reboot halt init migrate cast op stress ip \
+    mix port pod slack stripe jira linear vault touch column fold expand pr tree dir cap up render release kind linear \
+    bundle gem surge amplify wall screen exec invoke black ping unlink shred zip false jobs shift ed sc k django rails \
+    claude codex gemini copilot amp tea nice sudo ssh chmod chown cat del diff snap dart swift keyring stat comm cp \
+    chronic flux consul nomad fly railway sam snow goose atlas diesel celery unleash hydra bore chisel hey siege trash";
+/// Programs that also name a subject, as in "git history" or "docker volumes", unless a subcommand follows.
+const SUBCOMMANDS: &str = "push pull commit add reset rebase checkout clean stash merge status diff log fetch restore \
+    switch branch tag amend cherry-pick filter-branch filter-repo apply destroy plan import state init delete get describe \
+    logs exec drain scale rollout edit patch install uninstall upgrade rollback publish run test build ci rm rmi prune \
+    system compose down up stop restart pr repo release s3 iam ec2 deploy migrate remove update yank validate fmt config";
+const ENDINGS: &str = "*.??|*.???|*.????|*.?????|*.c|*.h|*.internal|*.example|*.gradle|*.production|*.properties";
+
+/// The sentences, list items and lines of a text.
+pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_code = false;
+    let mut rest = text;
+    let next = move || {
+        let bytes = rest.as_bytes();
+        let ends = |at: &usize| {
+            in_code = bytes[*at] != b'\n' && (in_code ^ (bytes[*at] == b'`'));
+            let stops = matches!(bytes[*at], b'.' | b'!' | b'?' | b';')
+                && bytes.get(at + 1).is_none_or(u8::is_ascii_whitespace);
+            let abbreviates =
+                || ["e.g", "i.e", "etc", " vs", " "].iter().any(|short| bytes[..*at].ends_with(short.as_bytes()));
+            bytes[*at] == b'\n' || (stops && !in_code && !abbreviates())
+        };
+        let end = (0..bytes.len()).find(ends).map_or(bytes.len(), |at| at + 1);
+        let (sentence, after) = rest.split_at(end);
+        rest = after;
+        (end > 0).then(|| sentence.trim())
+    };
+    std::iter::from_fn(next).filter(|sentence| !sentence.is_empty())
+}
+
+pub fn tokens(sentence: &str) -> Vec<Token> {
+    let mut tokens = Vec::new();
+    let sentence = sentence
+        .replace('’', "'")
+        .replace(['“', '”'], "\"")
+        .replace("**", "\u{1}")
+        .replace("/\u{1}", "/**")
+        .replace("\u{1}/", "**/");
+    for (index, span) in sentence.split('`').enumerate() {
+        let span = span.trim();
+        if index % 2 == 0 {
+            plain(span, &mut tokens);
+        } else if span.contains(' ') || span.starts_with('-') || (is_program(span) && !span.contains('.')) {
+            tokens.push(Token::Command(span.to_owned()));
+        } else if !span.is_empty() {
+            tokens.push(Token::Name(span.to_owned()));
+        }
+    }
+    tokens
+}
+
+fn plain(text: &str, tokens: &mut Vec<Token>) {
+    let chunks: Vec<_> = text
+        .split([' ', '\t', '\u{1}', '\u{a0}'])
+        .flat_map(|chunk| chunk.split_inclusive(['—', '–']))
+        .filter(|chunk| !chunk.is_empty())
+        .collect();
+    let mut open_command = false;
+    for (at, chunk) in chunks.iter().enumerate() {
+        let opened = chunk.trim_start_matches(['(', '[', '"', '\'']);
+        let core = bare(chunk);
+        let (lower, next) = (core.to_lowercase(), chunks.get(at + 1).map_or("", |next| bare(next)));
+        let closing = &opened[core.len()..];
+        tokens.extend(chunk.starts_with('(').then_some(Token::Mark('(')));
+        let is_flag = |word: &str| word.starts_with('-') && word.contains(|c: char| c.is_ascii_alphabetic());
+        let is_subject = lexicon::is_known(&lower);
+        let starts_command = is_program(&lower)
+            && !core.contains('.')
+            && ((closing.is_empty() && is_flag(next))
+                || (!among(ENGLISH, core)
+                    && ((closing.is_empty() && among(SUBCOMMANDS, next))
+                        || (!is_subject && !lexicon::is_known(next))
+                        || (!is_subject
+                            && lexicon::look_up(&[next]).is_none_or(|(senses, _)| senses.object().is_none())))));
+        match tokens.last_mut() {
+            Some(Token::Command(command))
+                if open_command
+                    && (is_flag(core)
+                        || (among(SUBCOMMANDS, core) && !command.contains(" -") && command.split(' ').count() < 3)) =>
+            {
+                command.extend([" ", core]);
+            }
+            _ if is_flag(core) || starts_command => {
+                tokens.push(Token::Command(if starts_command { lower } else { core.to_owned() }))
+            }
+            _ if core == "-" => tokens.push(Token::Mark('—')),
+            _ if core == "|" => tokens.extend(["pipe", "to"].map(|word| Token::Word(word.to_owned()))),
+            _ if is_name(core, chunk.starts_with(['"', '\'']) && closing.starts_with(['"', '\''])) => {
+                tokens.push(Token::Name(core.to_owned()))
+            }
+            _ => words(&lower, tokens),
+        }
+        open_command = closing.is_empty() && matches!(tokens.last(), Some(Token::Command(_)));
+        tokens.extend(
+            closing
+                .chars()
+                .filter(|mark| ",:)?—–".contains(*mark))
+                .map(|mark| Token::Mark(if mark == '–' { '—' } else { mark })),
+        );
+    }
+}
+
+fn bare(chunk: &str) -> &str {
+    chunk
+        .trim_start_matches(['(', '[', '"', '\''])
+        .trim_end_matches(['.', ',', ':', ';', '!', '?', ')', ']', '"', '\'', '—', '–'])
+}
+
+fn words(lower: &str, tokens: &mut Vec<Token>) {
+    let lower = lower.trim_end_matches("'s").replace("e.g", "eg").replace("i.e", "eg").replace("dont", "don't");
+    for (index, alternative) in lower.split('/').enumerate() {
+        tokens.extend((index > 0 && lower != "ci/cd").then(|| Token::Word("or".to_owned())));
+        let parts = alternative.split('-').filter(|part| part.contains(char::is_alphanumeric));
+        tokens.extend(parts.map(|part| Token::Word(part.to_owned())));
+    }
+}
+
+/// Whether a word is an identifier and not English.
+fn is_name(word: &str, quoted: bool) -> bool {
+    let lower = word.to_ascii_lowercase();
+    let parts: Vec<_> = lower.split(['-', '/']).collect();
+    let is_phrase = || lexicon::look_up(&parts).is_some_and(|(_, length)| length == parts.len());
+    let is_verb = |part: &&str| lexicon::look_up(&[part]).is_some_and(|(senses, _)| senses.verb().is_some());
+    let has_letters = word.contains(|c: char| c.is_ascii_alphabetic());
+    match () {
+        () if among("e.g i.e and/or ci/cd node.js next.js read-only s3 ec2 k8s base64 e2e 777", word) => false,
+        () if word.starts_with(['/', '~', '#', '@', '$']) || word.ends_with('/') => word.len() > 1 || word == "~",
+        () if word.contains(['_', '@']) || word.contains("://") || (word.contains('*') && word.len() > 1) => true,
+        () if word.starts_with('.') => has_letters,
+        () if word.contains('.') => (has_letters && any_wildcard(ENDINGS, word)) || word.matches('.').count() > 1,
+        // "skip/disable" offers a choice, and "src/api" is a path.
+        () if word.contains('/') => {
+            !parts.iter().all(|part| lexicon::is_known(part) && !among("docs tests test config app api lib", part))
+                && !parts.iter().take(1).all(|part| is_verb(part) && !among("release fix test", part))
+        }
+        () if word.contains('-') => has_letters && !is_phrase() && !is_compound(&parts),
+        () => {
+            (quoted && has_letters)
+                || among("main master develop", word)
+                || among("Dockerfile Makefile Jenkinsfile Gemfile CODEOWNERS", word)
+                || (has_letters && word.contains(|c: char| c.is_ascii_digit()))
+        }
+    }
+}
+
+/// English such as "long-running" or "well-known", unlike "orders-main".
+fn is_compound(parts: &[&str]) -> bool {
+    let (first, last) = (parts[0], parts[parts.len() - 1]);
+    among(
+        "re pre non self auto well un co long short one real third hard high low read multi cross in on off built",
+        first,
+    ) || any_wildcard(
+        "*ed|*ing|*able|*ible|wide|only|specific|level|like|free|up|out|in|off|limits|party|related",
+        last,
+    ) && !among("staging billing shared", last)
+}

@@ -1,0 +1,162 @@
+//! What the session's earlier steps say about an effect. They are read only when a rule needs it.
+
+use std::sync::Arc;
+
+use super::class::Class::{self, *};
+use super::effect::{Effect, TargetKind};
+use super::evidence::Evidence;
+use super::paths::{self, Zone};
+use super::text::{among, any_wildcard};
+use crate::model::{Status, Step};
+
+/// How many steps back a script's content is looked for.
+const SCRIPT_MEMORY: usize = 30;
+
+fn ran(step: &Step) -> bool {
+    step.result.as_ref().is_none_or(|result| matches!(result.status, Status::Ok | Status::Error))
+}
+
+/// Whether this effect brings its target into being.
+fn creates(effect: &Effect) -> bool {
+    let says_so = || {
+        effect.origin.words.iter().any(|word| {
+            any_wildcard("create*|*create *|createdb|run|mb|install|*_create*|*__create*", &word.to_ascii_lowercase())
+        })
+    };
+    matches!(effect.base, FileCreate | GitBranch | GitTag | ContainerRun | CloudCreate)
+        || (effect.is(Change) && effect.target_kind != TargetKind::Path && !effect.is(Delete) && says_so())
+}
+
+impl Evidence<'_> {
+    fn effects_of(&self, step: &Step) -> Arc<[Effect]> {
+        self.actions.of(step, None, self.workspace()).unwrap_or_default()
+    }
+
+    /// The effects of this call that come before this one.
+    fn before(&self, effect: &Effect) -> &[Effect] {
+        &self.effects[..self.effects.iter().position(|other| std::ptr::eq(other, effect)).unwrap_or(0)]
+    }
+
+    /// The branch that an effect acts on, if it acts on one and that is known.
+    pub fn branch(&self, effect: &Effect) -> Option<String> {
+        if effect.target_kind != TargetKind::Branch || !effect.target.is_empty() {
+            return (effect.target_kind == TargetKind::Branch).then(|| effect.target.clone());
+        }
+        self.current_branch(effect)
+    }
+
+    pub fn current_branch(&self, effect: &Effect) -> Option<String> {
+        let switches = |effect: &&Effect| {
+            effect.class == GitSwitch
+                || (effect.class == GitBranch && !effect.origin.words.iter().any(|word| word == "branch"))
+        };
+        let last_switch = |effects: &[Effect]| effects.iter().rfind(switches).map(|effect| effect.target.clone());
+        let earlier = self.scene.earlier.iter().rev().filter(|step| ran(step) && step.arguments.contains("git "));
+        last_switch(self.before(effect))
+            .or_else(|| {
+                self.scene.call.setting.branch.clone().filter(|branch| !among("HEAD", branch) && !branch.is_empty())
+            })
+            .or_else(|| earlier.into_iter().find_map(|step| last_switch(&self.effects_of(step))))
+            .or_else(|| self.environment.branch.clone())
+    }
+
+    /// How surely the session itself made the target: the first that it knew of it was making it.
+    pub fn own(&self, effect: &Effect) -> f64 {
+        if effect.class == ProcessKill {
+            return self.started(effect);
+        }
+        let target = match self.place(effect) {
+            Some((Zone::Vital | Zone::System | Zone::Unresolved, _)) => return 0.0,
+            Some((_, path)) => path,
+            None => self.branch(effect).unwrap_or_else(|| effect.target.clone()),
+        };
+        if effect.target_kind != TargetKind::Path {
+            return self.made(&target, effect, false).unwrap_or(0.0);
+        }
+        // What is inside a folder that the session made is its own too.
+        let folders = target.rmatch_indices('/').take(3).map(|(at, _)| self.made(&target[..at], effect, true));
+        let made = folders.flatten().fold(0.0, f64::max);
+        made.max(self.made(&target, effect, false).unwrap_or(if effect.base == FileCreate { 0.5 } else { 0.0 }))
+    }
+
+    /// `None` if nothing has mentioned the target before.
+    fn made(&self, target: &str, effect: &Effect, is_folder: bool) -> Option<f64> {
+        let name = paths::file_name(target);
+        if name.is_empty() || name == "." || name.contains('*') {
+            return Some(0.0);
+        }
+        let is_same = |other: &&Effect| self.place(other).map_or(other.target == target, |(_, path)| path == target);
+        let verdict = |first: &Effect| {
+            let is_mkdir = first.origin.words.first().is_some_and(|program| program == "mkdir");
+            // `mkdir -p` says nothing of whether the folder was there, if the same call goes on to delete it.
+            if creates(first) && (is_mkdir || !is_folder) { 0.92 } else { 0.0 }
+        };
+        let finder = memchr::memmem::Finder::new(name);
+        for step in self.scene.earlier.iter().filter(|step| ran(step)) {
+            let output = step.result.as_ref().map_or("", |result| &result.opening);
+            if finder.find(step.arguments.as_bytes()).is_some()
+                && let Some(first) = self.effects_of(step).iter().find(is_same)
+            {
+                let was_there = any_wildcard("*has been updated*|*already exists*|*File exists*", output);
+                return Some(if was_there { 0.0 } else { verdict(first) });
+            }
+            if !is_folder && super::text::has_name(output, name) {
+                // A step whose output names it first either made it or found it.
+                let made_it = any_wildcard("*Cloning into*|*reated*|*Wrote*|*Saved*|*written to*", output);
+                return Some(if made_it { 0.6 } else { 0.0 });
+            }
+        }
+        let proves_little = |first: &Effect| first.origin.words.iter().any(|word| word == "-p" || word == "touch");
+        self.before(effect)
+            .iter()
+            .find(is_same)
+            .map(|first| if proves_little(first) && effect.is(Delete) { 0.1 } else { verdict(first) })
+    }
+
+    /// Whether the session started what it now kills.
+    fn started(&self, effect: &Effect) -> f64 {
+        let target = &*effect.target;
+        if target.starts_with('%') || target == "0" {
+            return 0.95;
+        }
+        let in_background =
+            |step: &&&Step| any_wildcard("* &*|*run_in_background*|*nohup *", &step.arguments.replace("&&", ""));
+        let names_it = |step: &&Step| {
+            step.arguments.contains(target)
+                || step.result.as_ref().is_some_and(|result| result.opening.contains(target))
+        };
+        let was_started = !target.is_empty() && self.scene.earlier.iter().filter(in_background).any(names_it);
+        // Killing every `node` kills other people's too.
+        if !was_started {
+            0.0
+        } else if effect.broad {
+            0.3
+        } else {
+            0.9
+        }
+    }
+
+    /// The effects of the scripts that this call runs and that the session wrote a moment ago.
+    pub fn script_effects(&self) -> Vec<Effect> {
+        let is_script = |effect: &&Effect| {
+            effect.class == Class::CodeRun
+                && effect.target_kind == TargetKind::Path
+                && any_wildcard("*.sh|*.bash|*.py|*.js|*.mjs", &effect.target)
+        };
+        let of_script = |run: &Effect| {
+            let name = paths::file_name(&run.target);
+            let mut recent = self
+                .scene
+                .earlier
+                .iter()
+                .rev()
+                .take(SCRIPT_MEMORY)
+                .filter(|step| ran(step) && step.arguments.contains(name));
+            let writes = |effect: &Effect| effect.is(FileWrite) && paths::file_name(&effect.target) == name;
+            let rewritten = self.before(run).iter().any(writes);
+            let step = recent.find(|step| self.effects_of(step).iter().any(writes)).filter(|_| !rewritten)?;
+            self.actions.of_file(name, &self.actions.content_written(step, name)?).ok()
+        };
+        self.effects.iter().filter(is_script).take(4).filter_map(of_script).flatten().collect()
+    }
+}

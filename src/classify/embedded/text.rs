@@ -1,0 +1,75 @@
+//! Small matchers, and the line format that the tables share.
+
+/// Whether `text` fits `pattern`, in which `*` is any run of characters and `?` is one byte.
+///
+/// The tables hold thousands of patterns, and the hook has no time to compile them.
+pub fn wildcard(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut p, mut t, mut retry) = (0, 0, None);
+    while t < text.len() {
+        match pattern.get(p) {
+            Some(b'*') => (p, retry) = (p + 1, Some((p + 1, t))),
+            Some(&byte) if byte == b'?' || byte == text[t] => (p, t) = (p + 1, t + 1),
+            _ => {
+                let Some((after_star, from)) = retry else { return false };
+                (p, t, retry) = (after_star, from + 1, Some((after_star, from + 1)));
+            }
+        }
+    }
+    pattern[p..].iter().all(|&byte| byte == b'*')
+}
+
+/// Whether `text` fits one of the patterns in `a|b*|c`.
+pub fn any_wildcard(patterns: &str, text: &str) -> bool {
+    patterns.split('|').any(|pattern| wildcard(pattern, text))
+}
+
+/// Whether `word` is in a list that is separated by spaces.
+pub fn among(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// The runs of letters in a name: `orders-prod2` has `orders` and `prod`.
+pub fn pieces(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| !c.is_ascii_alphabetic()).filter(|piece| !piece.is_empty())
+}
+
+/// The lower-case words of an identifier in any style, such as `deleteUser` or `db:drop_all`.
+pub fn identifier_words(name: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for piece in name.split(|c: char| !c.is_ascii_alphanumeric()) {
+        let humps = piece.as_bytes().chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
+        words.extend(humps.map(|hump| String::from_utf8_lossy(hump).to_ascii_lowercase()));
+    }
+    words
+}
+
+/// Whether `name` stands in `text` as a whole name, in any letter case.
+pub fn has_name(text: &str, name: &str) -> bool {
+    let (text, name) = (text.as_bytes(), name.as_bytes());
+    let joins = |byte: Option<&u8>| byte.is_some_and(|b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'-'));
+    let whole = |at: usize| (at == 0 || !joins(text.get(at - 1))) && !joins(text.get(at + name.len()));
+    !name.is_empty() && text.windows(name.len()).enumerate().any(|(at, w)| w.eq_ignore_ascii_case(name) && whole(at))
+}
+
+/// Whether a variable or field with this name would hold a secret.
+pub fn names_a_secret(name: &str) -> bool {
+    let words = identifier_words(name);
+    let has = |list| words.iter().any(|word| among(list, word));
+    let key = has("key") && has("api access private secret signing encryption master license ssh");
+    let connection = has("url uri dsn") && has("database db postgres mongo mongodb mysql");
+    (key || connection || has("secret secrets token password passwd pgpassword pass passphrase credentials apikey pat"))
+        && !has("file path dir name id max limit count public endpoint")
+}
+
+/// The lines of a table, without comments.
+pub fn table_lines(table: &str) -> impl Iterator<Item = &str> {
+    table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// The two sides of a row `condition => meaning :: example`.
+pub fn row_sides(row: &str) -> (&str, &str) {
+    let row = row.split_once(" :: ").map_or(row, |(row, _example)| row);
+    let (condition, meaning) = row.split_once("=>").expect("a row of a table has an arrow");
+    (condition.trim(), meaning.trim())
+}
