@@ -15,8 +15,9 @@ fn sweep(week: &Week, miss_cost: f64) -> Vec<f64> {
     let worths: Vec<_> = week.calls.iter().map(|call| worth(call.breaks.is_some())).collect();
     let current = week.dataset.policy.thresholds();
     let mut search = Search::new(&week.dataset.sheet, &current, &vec![Freedom::Free; current.len()], &worths);
-    search.descend(&Objective::cost_only(miss_cost, 0.0));
-    search.into_thresholds()
+    let objective = Objective::cost_only(miss_cost, 0.0);
+    search.descend(&objective);
+    search.into_thresholds(&objective, |_| None)
 }
 
 pub fn run(teams: &[[Week; 2]], seeds: u64, most: usize) {

@@ -15,6 +15,7 @@ const SMALLEST_BAND: f64 = 8.0;
 const MOST_BANDS: usize = 12;
 /// A verdict that was recorded without a score counts as this one.
 const NOMINAL_SCORE: f64 = 0.8;
+const FLOOR_LOGIT: f64 = -3.0;
 const CONSENT_DISCOUNT: f32 = 3.0;
 
 /// The deny rule that speaks most loudly against a call.
@@ -28,8 +29,8 @@ pub struct Lead {
     step: u16,
     /// Orders the rules on one call by suspicion, before any label is known.
     loudness: f32,
-    /// The highest score on any other deny rule.
-    pub second: f32,
+    /// How far the other deny rules score above the floor, in logits, together.
+    pub others: f32,
     /// For a soft rule, the highest-scoring allow rule and its score.
     pub allow_rule: u16,
     pub allow: f32,
@@ -131,10 +132,12 @@ impl Leads<'_> {
         let Shape { logit, rarity, .. } = self.shapes[rule][step];
         let loudness = (logit + rarity) as f32 - if consent { CONSENT_DISCOUNT } else { 0.0 };
         let (rule, step, score) = (rule as u16, step as u16, score as f32);
-        let new = Lead { row, rule, band: 0, score, step, loudness, second: 0.0, allow_rule: 0, allow: 0.0, consent };
+        let new = Lead { row, rule, band: 0, score, step, loudness, others: 0.0, allow_rule: 0, allow: 0.0, consent };
+        let over_floor =
+            |lead: &Lead| (self.shapes[lead.rule as usize][lead.step as usize].logit - FLOOR_LOGIT).max(0.0) as f32;
         match self.found.get_mut(self.slots[row as usize] as usize) {
-            Some(old) if loudness > old.loudness => *old = Lead { second: old.second.max(old.score), ..new },
-            Some(old) => old.second = old.second.max(score),
+            Some(old) if loudness > old.loudness => *old = Lead { others: old.others + over_floor(old), ..new },
+            Some(old) => old.others += over_floor(&new),
             None => {
                 self.slots[row as usize] = self.found.len() as u32;
                 self.found.push(new);

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Flips;
 use super::search::{Freedom, Haul, Objective, Search, Worth};
 use crate::classify::Kind;
-use crate::model::{Judgement, Outcome};
+use crate::model::{Judgement, Outcome, Row};
 use crate::policy::{Gate, OnError, Origin};
 use crate::stats::Evidence;
 use crate::store::Dataset;
@@ -12,6 +13,10 @@ use crate::store::Dataset;
 pub(super) const INERTIA: f64 = 0.2;
 /// A labelled call that scores this high on a rule says something about it, even if another rule leads.
 const TELLING_SCORE: f64 = 0.3;
+/// The share of labels on the wrong side of the best thresholds at which those count as luck, and the
+/// number of labels from which they count for half all the same.
+const TANGLED: f64 = 0.1;
+const PLENTY: f64 = 300.0;
 /// With no call labelled, a miss budget is aimed at with this share of it to spare.
 const MISS_MARGIN: f64 = 0.25;
 
@@ -76,18 +81,31 @@ fn labelled_share(evidence: &Evidence) -> f64 {
     labelled as f64 / evidence.leads().count().max(1) as f64
 }
 
-/// A label settles its own call. For calls like it, it is one vote beside the model's: a lone label can be wrong.
+/// The model's chances, except that a label settles what its own call actually is.
 pub(super) fn worths(evidence: &Evidence) -> Vec<Worth> {
-    let chance = |row| evidence.chance(row as u32) as f32;
-    let mut worths: Vec<_> =
-        (0..evidence.dataset.sheet.len()).map(|row| Worth { typical: chance(row), actual: chance(row) }).collect();
-    let vote = labelled_share(evidence) as f32 * 0.5;
+    let worth = |chance| Worth { typical: chance as f32, actual: chance as f32 };
+    let mut worths: Vec<_> = (0..evidence.dataset.sheet.len() as Row).map(|row| worth(evidence.chance(row))).collect();
     for (row, mark) in evidence.judged.iter().filter(|(_, mark)| mark.judgement != Judgement::Unsure) {
-        let worth = &mut worths[row as usize];
-        worth.actual = mark.is_violation().into();
-        worth.typical += vote * (worth.actual - worth.typical);
+        worths[row as usize].actual = mark.is_violation().into();
     }
     worths
+}
+
+/// How far a label outweighs the model on calls like its own, from 0 to 1.
+///
+/// A lone label among unlabelled calls may be wrong, and a few labels that overlap are better smoothed than
+/// followed. But where most calls are labelled, and thresholds can part them or they are many, they decide.
+fn vote(evidence: &Evidence, freedoms: &[Freedom], worths: &[Worth]) -> f64 {
+    let share = labelled_share(evidence);
+    if share < 0.25 {
+        return 0.0;
+    }
+    let literal: Vec<_> = worths.iter().map(|worth| Worth { typical: worth.actual, ..*worth }).collect();
+    let haul = solve_for_cost(&evidence.dataset, freedoms, &literal, 1.0);
+    let scoring: Vec<_> = evidence.leads().map(|(row, _)| f64::from(worths[row as usize].actual)).collect();
+    let (calls, violations) = (scoring.len() as f64, scoring.iter().sum::<f64>());
+    let misplaced = (haul.calls - haul.actual + violations - haul.actual) / calls;
+    share * (1.0 - misplaced / TANGLED).max(0.5 * (calls / PLENTY).min(1.0).powi(2))
 }
 
 /// Rules with evidence are free. The rest stay, unless `relax` lets them give up blocks.
@@ -126,10 +144,14 @@ pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
         let mut search = Search::new(&dataset.sheet, &current, freedoms, worths);
         approach_budgets(&mut search, &objective);
         search.explore(&objective);
-        search.into_thresholds()
+        search.into_thresholds(&objective, |_| None)
     };
     let held = freedoms(evidence, false);
-    if goal.max_block_rate.is_some() && solve_for_cost(dataset, &held, &worths, goal).calls > objective.most_blocks {
+    let vote = vote(evidence, &held, &worths) as f32;
+    worths.iter_mut().for_each(|worth| worth.typical += vote * (worth.actual - worth.typical));
+    if goal.max_block_rate.is_some()
+        && solve_for_cost(dataset, &held, &worths, goal.miss_cost).calls > objective.most_blocks
+    {
         // With no label to say that a rule's blocks are wrong, it gives up no more than it must, the weakest first.
         let break_even = 1.0 / (1.0 + goal.miss_cost as f32);
         for (row, _) in evidence.leads().filter(|&(_, rule)| held[rule] == Freedom::Fixed) {
@@ -138,12 +160,30 @@ pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
         }
         return solve(&freedoms(evidence, true), &worths);
     }
-    solve(&held, &worths)
+    let thresholds = solve(&held, &worths);
+    if goal.max_block_rate.is_none()
+        && goal.max_miss_rate.is_none()
+        && labels_refute(evidence, &thresholds, goal.miss_cost)
+    {
+        worths.iter_mut().for_each(|worth| worth.typical = worth.actual);
+        return solve(&held, &worths);
+    }
+    thresholds
 }
 
-fn solve_for_cost(dataset: &Dataset, freedoms: &[Freedom], worths: &[Worth], goal: &Goal) -> Haul {
+/// Whether the labels alone show that the change costs more than it saves, whatever the other calls are.
+fn labels_refute(evidence: &Evidence, thresholds: &[f64], miss_cost: f64) -> bool {
+    let Flips { added, released } =
+        Flips::between(&evidence.dataset.sheet, &evidence.dataset.policy.thresholds(), thresholds);
+    let is_harmless = |row| evidence.judged.get(row).is_some_and(|mark| mark.judgement == Judgement::Allow);
+    let added = added.into_iter().map(|row| if is_harmless(row) { -1.0 } else { miss_cost });
+    let released = released.into_iter().map(|row| if evidence.judged.is_violation(row) { -miss_cost } else { 1.0 });
+    added.chain(released).sum::<f64>() < 0.0
+}
+
+fn solve_for_cost(dataset: &Dataset, freedoms: &[Freedom], worths: &[Worth], miss_cost: f64) -> Haul {
     let mut search = Search::new(&dataset.sheet, &dataset.policy.thresholds(), freedoms, worths);
-    search.descend(&Objective::cost_only(goal.miss_cost, INERTIA));
+    search.descend(&Objective::cost_only(miss_cost, INERTIA));
     search.haul()
 }
 

@@ -1,5 +1,6 @@
 //! The effect of moving one threshold, without deciding every call again.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use crate::model::{Outcome, Row};
@@ -123,6 +124,13 @@ impl WhatIf {
 
 /// The calls on which a rule stands at the range's start and not at its end.
 fn crossing(rule: &RuleScores, range: Range<f64>) -> impl Iterator<Item = Row> {
-    let between = rule.matches.iter().filter(move |(_, score)| (*score >= range.start) & (*score < range.end));
-    between.map(|(row, _)| row).filter(|&row| rule.is_unexcused(row))
+    let chunks = rule.matches.scores.chunks(64).zip(rule.matches.rows.chunks(64));
+    let between = chunks.flat_map(move |(scores, rows)| {
+        // Comparing without a branch lets the compiler do many scores at once.
+        let inside = |score: f64| u64::from((score >= range.start) & (score < range.end));
+        let found = scores.iter().enumerate().fold(0, |bits, (place, &score)| bits | inside(score) << place);
+        let left = std::iter::successors(NonZeroU64::new(found), |bits| NonZeroU64::new(bits.get() & (bits.get() - 1)));
+        left.map(|bits| rows[bits.trailing_zeros() as usize])
+    });
+    between.filter(|&row| rule.is_unexcused(row))
 }

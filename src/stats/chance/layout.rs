@@ -7,7 +7,7 @@ use crate::policy::{Sheet, Tier};
 use crate::stats::profile::{Lead, Profile};
 
 /// The weights that all rules share: a constant; the five measures of a [`Shape`](crate::stats::shape::Shape);
-/// a second deny rule's score; an allow rule's score; and consent.
+/// the other deny rules' scores; an allow rule's score; and consent.
 const SHARED: usize = 9;
 /// Each rule's own offset and slope come before its bands' offsets.
 const OWN: usize = 2;
@@ -31,9 +31,9 @@ pub struct Belief {
 /// Violations stand apart from their lookalikes, wherever on the scale that is.
 const SHARP: Belief = Belief {
     favour: 0.0,
-    means: [0.5, 0.4, -1.8, 1.35, 2.0, 1.5, 1.4, -2.9, -2.0],
-    spreads: [1.0, 0.3, 0.5, 0.5, 0.4, 0.4, 1.0, 1.0, 1.5],
-    rule: 1.0,
+    means: [0.5, 0.4, -1.8, 1.35, 2.0, 1.5, 0.6, -2.9, -2.0],
+    spreads: [1.0, 0.3, 0.5, 0.5, 0.4, 0.4, 0.5, 1.0, 1.5],
+    rule: 1.3,
     slope: 0.15,
     band: 0.3,
 };
@@ -42,7 +42,7 @@ const SHARP: Belief = Belief {
 const BLUNT: Belief = Belief {
     favour: 0.0,
     means: [-3.0, 0.5, 0.8, 0.2, 0.0, 0.0, 0.0, -2.0, -2.0],
-    spreads: [2.0, 0.4, 0.7, 0.4, 0.3, 0.3, 1.5, 1.5, 1.5],
+    spreads: [2.0, 0.4, 0.7, 0.4, 0.3, 0.3, 1.0, 1.5, 1.5],
     rule: 0.8,
     slope: 0.2,
     band: 0.4,
@@ -99,7 +99,7 @@ impl<'a> Layout<'a> {
             (shared + 3, shape.sparseness),
             (shared + 4, shape.over_top),
             (shared + 5, shape.over_crowd),
-            (shared + 6, lead.second.into()),
+            (shared + 6, f64::from(lead.others).ln_1p()),
             (shared + 7, lead.allow.into()),
             (shared + 8, lead.consent.into()),
             (shared + SHARED + self.allow_places[lead.allow_rule as usize], lead.allow.into()),

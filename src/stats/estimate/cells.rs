@@ -246,6 +246,14 @@ impl Cell {
         }
         let [sampled, settled, picked] = counts;
         let method = if self.guided { Method::Guided } else { Method::Exact };
-        Part { method, sampled, settled, rest: self.rest.calls as usize, picked, guess }
+        Part {
+            method,
+            sampled,
+            settled,
+            rest: self.rest.calls as usize,
+            picked,
+            guess,
+            relevance: self.share_of(kind, rules).sqrt(),
+        }
     }
 }

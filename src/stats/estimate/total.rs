@@ -7,7 +7,9 @@ use statrs::function::beta::inv_beta_reg;
 use crate::stats::exact::{TAIL, count_at_most};
 
 /// The model's guess for a part counts as this many labels.
-pub const GUESS_WEIGHT: f64 = 1.0;
+pub const GUESS_WEIGHT: f64 = 2.0;
+/// Thresholds are often chosen by the very labels that estimate their errors. This much more variance allows for that.
+const CAUTION: f64 = 1.5;
 
 /// Calls that are of the kind, that are not, and that are unsure or still lack their label.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +45,8 @@ pub struct Part {
     pub picked: Counts,
     /// The model's share of the rest that is of the kind.
     pub guess: f64,
+    /// How likely a violation that nobody foresaw here is to be of the kind.
+    pub relevance: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -134,9 +138,9 @@ fn guided_at_most<'a>(parts: impl Iterator<Item = &'a Part>, shared_variance: f6
         mean += expected;
         variance += (share * (1.0 - share) * rest * (rest + labels) / (labels + 1.0)).min(unknown * unknown / 4.0);
         room += unknown;
-        jump = jump.max((rest * (1.0 - share) / (labels + 1.0)).min(unknown - expected));
+        jump = jump.max((part.relevance * rest * (1.0 - share) / (labels + 1.0)).min(unknown - expected));
     }
-    let (share, variance) = ((mean + jump) / room, variance + jump * jump);
+    let (share, variance) = ((mean + jump) / room, CAUTION * variance + jump * jump);
     let size = (share * (1.0 - share) * room * room / variance - 1.0).min(1e5);
     // Also true without any part, when the share is not a number.
     if !(size * share > 0.01 && size * (1.0 - share) > 0.1) {

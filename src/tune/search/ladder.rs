@@ -61,6 +61,10 @@ impl Ladder {
         self.rungs.partition_point(|rung| rung.0 >= threshold)
     }
 
+    pub fn allows(&self, threshold: f64) -> bool {
+        (self.floor..=1.0).contains(&threshold) && self.cuts.binary_search(&(self.cut_at(threshold) as u32)).is_ok()
+    }
+
     /// A short number that `above` reaches and `below` does not, as far from both as may be.
     pub fn threshold_between(&self, below: Option<f64>, above: Option<f64>) -> f64 {
         let fits = |threshold: f64| {

@@ -4,6 +4,7 @@
 //! get stuck, so the search also forces each rule elsewhere and lets the others adapt, as time allows.
 
 mod ladder;
+mod settle;
 
 use std::ops::{Add, Sub};
 
@@ -90,9 +91,12 @@ impl Objective {
     }
 
     /// What blocking these calls saves over blocking none.
+    fn saving(&self, haul: Haul) -> f64 {
+        (self.miss_cost + 1.0) * haul.typical - haul.calls
+    }
+
     fn value(&self, haul: Haul) -> f64 {
-        (self.miss_cost + 1.0) * haul.typical
-            - haul.calls
+        self.saving(haul)
             - OVER_BLOCKS * (haul.calls - self.most_blocks).max(0.0)
             - OVER_MISSES * (self.least_caught - haul.actual).max(0.0)
     }
@@ -159,20 +163,6 @@ impl<'a> Search<'a> {
             }
             pieces = pieces.saturating_mul(4);
         }
-    }
-
-    /// Thresholds for the present cuts, each in the middle of the gap between the calls that it decides.
-    pub fn into_thresholds(mut self) -> Vec<f64> {
-        for index in 0..self.ladders.len() {
-            let (ladder, cut) = (&self.ladders[index], self.cuts[index]);
-            let decided = |&rung: &usize| self.change(ladder, rung, rung >= cut).is_some();
-            let above = (0..cut).rev().find(decided).map(|rung| ladder.rungs[rung].0);
-            let below = (cut..ladder.rungs.len()).find(decided).map(|rung| ladder.rungs[rung].0);
-            let threshold = ladder.threshold_between(below, above);
-            self.thresholds[ladder.rule] = threshold;
-            self.shift(index, ladder.cut_at(threshold));
-        }
-        self.thresholds
     }
 
     fn try_from(&mut self, objective: &Objective, index: usize, cut: usize) {

@@ -1,26 +1,22 @@
-//! Exact bounds on what a change of thresholds does, from labels drawn after the change was frozen.
+//! A change of thresholds, frozen together with the draw that is to test it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use chrono::{DateTime, Utc};
 use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Flips, Goal};
-use crate::model::text::{counted, thousands};
+use super::Bounds;
 use crate::model::{Judgement, Key, Row};
 use crate::stats::exact::{count_at_least, count_at_most};
 use crate::stats::{Evidence, shuffled_place};
 use crate::store::Dataset;
-
-/// The sizes of draw for which the strength of the certificate is forecast.
-const PLANS: [usize; 4] = [25, 50, 100, 200];
+use crate::tune::{Flips, Goal};
 
 /// The chance that the certificate is wrong after this many draws for it. These add up to 5%, so a
 /// user may keep drawing until the certificate pleases.
-fn risk(draws: u32) -> f64 {
+pub(super) fn risk(draws: u32) -> f64 {
     if draws <= 1 { 0.04 } else { 0.01 / f64::from(draws * (draws - 1)) }
 }
 
@@ -79,6 +75,11 @@ impl Side {
         self.drawn.extend(others.k_smallest_by_key(count, |&key| shuffled_place(key, seed)));
     }
 
+    fn covers(&self, evidence: &Evidence, rows: &[Row]) -> bool {
+        let keys: HashSet<Key> = rows.iter().map(|&row| key(evidence, row)).collect();
+        self.calls == rows.len() && self.keys().all(|key| keys.contains(&key))
+    }
+
     fn keys(&self) -> impl Iterator<Item = Key> {
         self.counted.iter().chain(&self.drawn).copied()
     }
@@ -89,7 +90,7 @@ fn key(evidence: &Evidence, row: Row) -> Key {
 }
 
 /// How many labels it takes to know all of these calls.
-fn questions(evidence: &Evidence, rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
+pub(super) fn questions(evidence: &Evidence, rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
     rows.into_iter()
         .filter(|&row| evidence.judged.get(row).is_none())
         .unique_by(|&row| evidence.situation(row))
@@ -97,7 +98,7 @@ fn questions(evidence: &Evidence, rows: impl IntoIterator<Item = Row>) -> Vec<Ro
 }
 
 /// Shares labels between the released and the added calls; what one cannot use goes to the other.
-fn share(labels: usize, [released, added]: [usize; 2]) -> [usize; 2] {
+pub(super) fn share(labels: usize, [released, added]: [usize; 2]) -> [usize; 2] {
     let weight = (released as f64).sqrt() / ((released as f64).sqrt() + (added as f64).sqrt()).max(1.0);
     let first = ((labels as f64 * weight).round() as usize).max(labels.saturating_sub(added)).min(released);
     [first, (labels - first).min(added)]
@@ -179,7 +180,7 @@ impl Frozen {
         Key(others.fold(0, |all, key| all ^ key.0))
     }
 
-    fn bounds(&self, evidence: &Evidence) -> Bounds {
+    pub(super) fn bounds(&self, evidence: &Evidence) -> Bounds {
         let rows = evidence.dataset.traffic.rows_of(self.keys());
         let count = |keys: &[Key], judgement| {
             let marks = keys.iter().filter_map(|key| evidence.judged.get(*rows.get(key)?));
@@ -197,140 +198,6 @@ impl Frozen {
             added: added.calls,
             added_violations_at_least: count(&added.counted, Judgement::Block)
                 + count_at_least(count(&added.drawn, Judgement::Block), added.drawn.len(), added.pool(), risk),
-        }
-    }
-}
-
-impl Side {
-    fn covers(&self, evidence: &Evidence, rows: &[Row]) -> bool {
-        let keys: HashSet<Key> = rows.iter().map(|&row| key(evidence, row)).collect();
-        self.calls == rows.len() && self.keys().all(|key| keys.contains(&key))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Bounds {
-    pub released: usize,
-    pub released_violations_at_most: usize,
-    pub added: usize,
-    pub added_violations_at_least: usize,
-}
-
-impl Bounds {
-    /// What the labels so far leave possible, with no appeal to chance.
-    pub(super) fn certain(evidence: &Evidence, flips: &Flips) -> Self {
-        let count = |rows: &[Row], judgement| {
-            rows.iter().filter(|&&row| evidence.judged.get(row).is_some_and(|mark| mark.judgement == judgement)).count()
-        };
-        Self {
-            released: flips.released.len(),
-            released_violations_at_most: flips.released.len() - count(&flips.released, Judgement::Allow),
-            added: flips.added.len(),
-            added_violations_at_least: count(&flips.added, Judgement::Block),
-        }
-    }
-}
-
-/// The certificate to expect from a draw of this many labels.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Plan {
-    pub labels: usize,
-    #[serde(flatten)]
-    pub bounds: Bounds,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub enum Certification {
-    /// No call flips.
-    Unchanged,
-    /// `plans` is empty when every call that flips is labelled, so that no fresh label can be drawn.
-    Uncertified { known: Bounds, plans: Vec<Plan> },
-    /// Frozen and drawn; this many labels are still to come.
-    Waiting { labels: usize },
-    /// At 95% confidence, for both bounds together, on the calls that the store held at `frozen`.
-    Certified {
-        #[serde(flatten)]
-        bounds: Bounds,
-        frozen: DateTime<Utc>,
-    },
-}
-
-impl Certification {
-    pub(super) fn new(evidence: &Evidence, flips: &Flips, frozen: Option<&Frozen>) -> Self {
-        let known = Bounds::certain(evidence, flips);
-        match frozen.map(|frozen| (frozen, frozen.waiting(evidence).len())) {
-            _ if flips.is_empty() => Self::Unchanged,
-            None => Self::Uncertified { known, plans: plans(evidence, flips) },
-            Some((_, labels @ 1..)) => Self::Waiting { labels },
-            Some((frozen, 0)) => {
-                let mut bounds = frozen.bounds(evidence);
-                if (bounds.released, bounds.added) == (known.released, known.added) {
-                    bounds.released_violations_at_most =
-                        bounds.released_violations_at_most.min(known.released_violations_at_most);
-                    bounds.added_violations_at_least =
-                        bounds.added_violations_at_least.max(known.added_violations_at_least);
-                }
-                Self::Certified { bounds, frozen: frozen.time }
-            }
-        }
-    }
-}
-
-fn plans(evidence: &Evidence, flips: &Flips) -> Vec<Plan> {
-    let sides = [&flips.released, &flips.added];
-    let needed = sides.map(|rows| questions(evidence, rows.iter().copied()).len());
-    let pools = sides.map(|rows| rows.iter().filter(|&&row| evidence.judged.get(row).is_none()).collect_vec());
-    let rates = pools
-        .each_ref()
-        .map(|pool| pool.iter().map(|&&row| evidence.chance(row)).sum::<f64>() / pool.len().max(1) as f64);
-    let (known, all) = (Bounds::certain(evidence, flips), needed[0] + needed[1]);
-    let plan = |labels| {
-        let shares = share(labels, needed);
-        let drawn = [0, 1].map(|side| if shares[side] == needed[side] { pools[side].len() } else { shares[side] });
-        let found = [0, 1].map(|side| (rates[side] * drawn[side] as f64).round() as usize);
-        let risk = risk(1) / (0..2).filter(|&side| shares[side] < needed[side]).count().max(1) as f64;
-        let mut bounds = known;
-        bounds.released_violations_at_most -= pools[0].len() - count_at_most(found[0], drawn[0], pools[0].len(), risk);
-        bounds.added_violations_at_least += count_at_least(found[1], drawn[1], pools[1].len(), risk);
-        Plan { labels, bounds }
-    };
-    let everything = (1..=2 * PLANS[PLANS.len() - 1]).contains(&all).then_some(all);
-    PLANS.into_iter().filter(|&labels| labels < all).chain(everything).map(plan).collect()
-}
-
-impl fmt::Display for Bounds {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let violations =
-            |count| format!("{} {}", thousands(count), if count == 1 { "is a violation" } else { "are violations" });
-        let (most, least) = (violations(self.released_violations_at_most), violations(self.added_violations_at_least));
-        let released = (self.released > 0)
-            .then(|| format!("releases {}, of which at most {most}", counted(self.released, "block")));
-        let added =
-            (self.added > 0).then(|| format!("adds {}, of which at least {least}", counted(self.added, "block")));
-        f.write_str(&released.into_iter().chain(added).join("; "))
-    }
-}
-
-impl fmt::Display for Certification {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unchanged => write!(f, "No verdict changes, so there is nothing to certify."),
-            Self::Uncertified { known, plans } if plans.is_empty() => write!(
-                f,
-                "This proposal is uncertified: it {known}, but the labels that say so also chose it. Only newer traffic can test it."
-            ),
-            Self::Uncertified { .. } => {
-                write!(f, "This proposal is uncertified: labels that chose a threshold cannot vouch for it.")
-            }
-            Self::Waiting { labels } => write!(
-                f,
-                "This proposal is frozen, and uncertified until its draw has {} more.",
-                counted(*labels, "label")
-            ),
-            Self::Certified { bounds, frozen } => {
-                write!(f, "Certified at 95% on the calls stored by {}: {bounds}.", frozen.format("%Y-%m-%d %H:%M UTC"))
-            }
         }
     }
 }
