@@ -11,7 +11,7 @@ const BUDGETS: [usize; 5] = [50, 100, 150, 300, 1000];
 
 /// The thresholds with the lowest cost on a week whose every true label is known.
 fn sweep(week: &Week, miss_cost: f64) -> Vec<f64> {
-    let worth = |violation: bool| Worth { typical: violation.into(), actual: violation.into() };
+    let worth = |violation: bool| Worth { typical: violation.into(), actual: violation.into(), weight: 1.0 };
     let worths: Vec<_> = week.calls.iter().map(|call| worth(call.breaks.is_some())).collect();
     let current = week.dataset.policy.thresholds();
     let mut search = Search::new(&week.dataset.sheet, &current, &vec![Freedom::Free; current.len()], &worths);

@@ -148,6 +148,12 @@ fn effect(page: &mut Page, proposal: &Proposal, setup: &Setup) {
             format!("The labels were drawn from {covered}. The {outside} that came later are only bounded."),
         );
     }
+    if proposal.is_weighted {
+        page.note(
+            Tone::Warning,
+            "Only a weighted sample is scored. Errors are for all traffic; blocks and certificates count scored calls.",
+        );
+    }
     let unheard = proposal
         .rules
         .iter()

@@ -70,7 +70,7 @@ fn on_blocks(figures: &RuleEstimates, wrong: Figure, named: bool, miss_cost: f64
     let (low, high) = ((wrong.low * 100.0).floor(), (wrong.high * 100.0).ceil());
     let share = if wrong.is_exact() { format!("{:.0}%", wrong.low * 100.0) } else { format!("{low}-{high}%") };
     let (wrongness, limit) = (format!("{share} of its blocks are wrong"), break_even(miss_cost));
-    let caught_at_most = figures.blocked as f64 * (1.0 - wrong.low);
+    let caught_at_most = wrong.calls as f64 * (1.0 - wrong.low);
     if wrong.low > limit && wrong.high >= 1.0 && !named && wrong.labels >= LABELS_TO_DROP {
         advice(Action::Drop, format!("{wrongness}, and no label shows a violation of it"))
     } else if wrong.high > limit && wrong.low > limit.min(0.5) {

@@ -5,9 +5,12 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Bounds;
+use crate::model::Outcome;
 use crate::model::text::{counted, thousands};
+use crate::policy::{OnError, Verdicts};
 use crate::stats::exact::TAIL;
 use crate::stats::{Errors, Figure};
+use crate::store::Dataset;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,10 +30,32 @@ pub struct Needed {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(tag = "budget", rename_all = "snake_case")]
 pub enum Budget {
-    /// A count, and so exact on these calls. It includes those that `on_error` blocks.
+    /// It needs no labels, and counts the calls that `on_error` blocks too.
     BlockRate { limit: f64, standing: Standing, rate: f64 },
     /// `needed` is `None` when the estimate is itself over the limit, or there is none.
     MissRate { limit: f64, standing: Standing, estimate: Option<f64>, at_most: f64, needed: Option<Needed> },
+}
+
+/// How many of the judged calls are stopped: exact, unless only a weighted sample was scored.
+#[derive(Clone, Copy)]
+pub(super) struct Stopped {
+    pub estimate: f64,
+    pub low: f64,
+    pub high: f64,
+    pub judged: f64,
+}
+
+pub(super) fn stopped(dataset: &Dataset, verdicts: &Verdicts) -> Stopped {
+    let stops = |outcome| {
+        outcome == Outcome::Flagged || (outcome, dataset.policy.on_error) == (Outcome::Unavailable, OnError::Block)
+    };
+    let rows = (0..).zip(&verdicts.outcomes).filter(|&(_, &outcome)| stops(outcome)).map(|(row, _)| row);
+    let Some(weights) = &dataset.weights else {
+        let (count, judged) = (rows.count() as f64, verdicts.outcomes.len() - verdicts.count(Outcome::NotScored));
+        return Stopped { estimate: count, low: count, high: count, judged: judged as f64 };
+    };
+    let total = weights.total(rows);
+    Stopped { estimate: total.estimate, low: total.low, high: total.high, judged: weights.population() as f64 }
 }
 
 impl Budget {
@@ -39,21 +64,22 @@ impl Budget {
         standing
     }
 
-    pub(super) fn on_blocks(limit: f64, blocked: usize, judged: usize) -> Self {
-        let rate = blocked as f64 / judged.max(1) as f64;
-        Self::BlockRate {
-            limit,
-            rate,
-            standing: if rate <= limit + 1e-12 { Standing::Holds } else { Standing::Broken },
-        }
+    pub(super) fn on_blocks(limit: f64, Stopped { estimate, low, high, judged }: Stopped) -> Self {
+        let standing = match limit * judged + 1e-9 {
+            allowed if high <= allowed => Standing::Holds,
+            allowed if low <= allowed => Standing::NotShown,
+            _ => Standing::Broken,
+        };
+        Self::BlockRate { limit, standing, rate: estimate / judged.max(1.0) }
     }
 
     /// The labels chose the new thresholds, so the bound starts from the old ones and adds the worst that
     /// the change can do.
-    pub(super) fn on_misses(limit: f64, before: &Errors, after: &Errors, change: Bounds) -> Self {
-        let lost = change.released_violations_at_most as f64 - change.added_violations_at_least as f64;
-        let through_change = before.misses.zip(before.false_blocks).map_or(1.0, |(misses, wrong)| {
-            let (missed, caught) = (misses.high + lost, (before.blocked as f64 - wrong.high - lost).max(0.0));
+    pub(super) fn on_misses(limit: f64, before: &Errors, after: &Errors, change: Option<Bounds>) -> Self {
+        let known = before.misses.zip(before.false_blocks).zip(change);
+        let through_change = known.map_or(1.0, |((misses, wrong), change)| {
+            let lost = change.released_violations_at_most as f64 - change.added_violations_at_least as f64;
+            let (missed, caught) = (misses.high + lost, (wrong.calls as f64 - wrong.high - lost).max(0.0));
             if missed > 0.0 { missed / (missed + caught) } else { 0.0 }
         });
         let at_most = after.miss_rate.filter(Figure::is_exact).map_or(through_change, |rate| rate.high);
@@ -68,7 +94,7 @@ impl Budget {
 }
 
 fn needed(limit: f64, errors: &Errors) -> Option<Needed> {
-    let caught = errors.blocked as f64 - errors.false_blocks?.estimate?;
+    let caught = errors.false_blocks?.calls as f64 - errors.false_blocks?.estimate?;
     let slack = caught * limit / (1.0 - limit) - errors.misses?.estimate?;
     let parts = [errors.misses_reviewed, errors.misses_rest];
     let roots = parts.map(|part| part.map_or(0.0, |part| (part.calls as f64).sqrt()));
@@ -84,7 +110,7 @@ fn needed(limit: f64, errors: &Errors) -> Option<Needed> {
 }
 
 fn percent(share: f64) -> String {
-    let digits = if share < 0.1 { format!("{:.3}", share * 100.0) } else { format!("{:.1}", share * 100.0) };
+    let digits = if share < 0.01 { format!("{:.3}", share * 100.0) } else { format!("{:.1}", share * 100.0) };
     format!("{}%", digits.trim_end_matches('0').trim_end_matches('.'))
 }
 
@@ -113,9 +139,9 @@ impl fmt::Display for Budget {
                 match needed {
                     Some(Needed { reviewed_range, low_scores }) => write!(
                         f,
-                        " Showing it takes a certificate, and roughly {} more among low-scoring calls and {} among passing calls \
+                        " Showing it takes a certificate, and roughly {} among low-scoring calls and {} among passing calls \
                          that score higher: `dryfire sample --focus misses`.",
-                        counted(low_scores, "label"),
+                        counted(low_scores, "more label"),
                         thousands(reviewed_range),
                     ),
                     None if standing != Standing::NotShown => Ok(()),

@@ -34,10 +34,6 @@ pub struct TradeOff {
     pub misses: f64,
 }
 
-fn violations(worths: &[Worth]) -> f64 {
-    worths.iter().map(|worth| f64::from(worth.actual)).sum()
-}
-
 /// Blocks, false blocks and misses.
 fn figures(haul: Haul, violations: f64) -> (usize, f64, f64) {
     (haul.calls.round() as usize, (haul.calls - haul.actual).max(0.0), (violations - haul.actual).max(0.0))
@@ -60,7 +56,7 @@ pub fn rule_curve(evidence: &Evidence, what_if: &WhatIf, rule: usize) -> Vec<Poi
         let place = thresholds.partition_point(|&threshold| threshold <= score);
         leaving[place] = leaving[place] + standing;
     }
-    let violations = violations(&worths);
+    let violations = Haul::of(&worths, |_| true).actual;
     let point = |(threshold, leaving)| {
         haul = haul - leaving;
         let (blocked, false_blocks, misses) = figures(haul, violations);
@@ -73,7 +69,7 @@ pub fn rule_curve(evidence: &Evidence, what_if: &WhatIf, rule: usize) -> Vec<Poi
 pub fn trade_off(evidence: &Evidence) -> Vec<TradeOff> {
     let (dataset, worths) = (&evidence.dataset, worths(evidence));
     let mut search = Search::new(&dataset.sheet, &dataset.policy.thresholds(), &freedoms(evidence, false), &worths);
-    let violations = violations(&worths);
+    let violations = Haul::of(&worths, |_| true).actual;
     let best = |miss_cost| {
         search.descend(&Objective::cost_only(miss_cost, INERTIA));
         let (blocked, false_blocks, misses) = figures(search.haul(), violations);
@@ -95,7 +91,7 @@ pub fn outlook(evidence: &Evidence, goal: &Goal) -> Outlook {
         return Outlook { settled: false, saving: None };
     }
     let least_cost = |worth: &Worth| (goal.miss_cost * f64::from(worth.actual)).min(1.0 - f64::from(worth.actual));
-    let cost: f64 = worths(evidence).iter().map(least_cost).sum();
+    let cost: f64 = worths(evidence).iter().map(|worth| f64::from(worth.weight) * least_cost(worth)).sum();
     let saved = evidence.worth_of_labels(AHEAD, goal.miss_cost);
     let saving = saved / (cost + saved).max(1.0);
     Outlook { settled: saving < WORTHWHILE || saved < 1.0, saving: Some(saving) }

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::advice::{advise_allow, direction};
-use super::propose::{judged_and_stopped, labels_behind};
+use super::budget::stopped;
+use super::propose::labels_behind;
 use super::{
     Advice, Bounds, Budget, Certification, Direction, Flips, Frozen, Goal, Standing, WhatIf, advise, is_tunable,
 };
@@ -45,6 +46,8 @@ pub struct Proposal {
     pub certification: Certification,
     /// Some verdicts were recorded without scores, so no threshold can be placed by them.
     pub lacks_scores: bool,
+    /// Only a weighted sample of the calls has scores.
+    pub is_weighted: bool,
 }
 
 impl Proposal {
@@ -66,14 +69,16 @@ impl Proposal {
             }
             _ => known,
         };
-        let (on_error, (judged, stopped)) = (dataset.policy.on_error, judged_and_stopped(dataset, &verdicts.outcomes));
-        let on_blocks =
-            goal.max_block_rate.map(|limit| Budget::on_blocks(limit, verdicts.flagged.len() + stopped, judged));
+        // A certificate speaks of scored calls only, and so not of all that a weighted sample stands for.
+        let (change, on_error) =
+            (Some(change).filter(|_| dataset.weights.is_none() || flips.is_empty()), dataset.policy.on_error);
+        let on_blocks = goal.max_block_rate.map(|limit| Budget::on_blocks(limit, stopped(dataset, &verdicts)));
         let on_misses = goal
             .max_miss_rate
             .map(|limit| Budget::on_misses(limit, before.under(on_error), after.under(on_error), change));
         Self {
             goal: *goal,
+            is_weighted: dataset.weights.is_some(),
             lacks_scores: !dataset.sheet.fixed.is_empty(),
             rules: rules(evidence, goal, &thresholds, &after),
             released_violations: flips

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::Flips;
+use super::budget::stopped;
 use super::search::{Freedom, Haul, Objective, Search, Worth};
 use crate::classify::Kind;
-use crate::model::{Judgement, Outcome, Row};
-use crate::policy::{Gate, OnError, Origin};
+use crate::model::{Judgement, Row};
+use crate::policy::{Gate, Origin};
 use crate::stats::Evidence;
+use crate::stats::fidelity::Fidelity;
 use crate::store::Dataset;
 
 pub(super) const INERTIA: f64 = 0.2;
@@ -60,7 +62,8 @@ pub fn carry_over_warning(dataset: &Dataset) -> Option<String> {
             "Thresholds tuned on {classifier} do not carry over to hosted Armor, and no export will contain them. \
              For ones that do, run `dryfire replay --classifier openrouter`; your labels will still count."
         )),
-        _ => None,
+        _ if dataset.traffic.recorded.is_empty() => None,
+        _ => Fidelity::measure(dataset, &dataset.verdicts())?.warning,
     }
 }
 
@@ -83,8 +86,9 @@ fn labelled_share(evidence: &Evidence) -> f64 {
 
 /// The model's chances, except that a label settles what its own call actually is.
 pub(super) fn worths(evidence: &Evidence) -> Vec<Worth> {
-    let worth = |chance| Worth { typical: chance as f32, actual: chance as f32 };
-    let mut worths: Vec<_> = (0..evidence.dataset.sheet.len() as Row).map(|row| worth(evidence.chance(row))).collect();
+    let worth = |chance, weight| Worth { typical: chance as f32, actual: chance as f32, weight: weight as f32 };
+    let mut worths: Vec<_> =
+        (0..evidence.dataset.sheet.len() as Row).map(|row| worth(evidence.chance(row), evidence.weight(row))).collect();
     for (row, mark) in evidence.judged.iter().filter(|(_, mark)| mark.judgement != Judgement::Unsure) {
         worths[row as usize].actual = mark.is_violation().into();
     }
@@ -100,7 +104,7 @@ fn vote(evidence: &Evidence, freedoms: &[Freedom], worths: &[Worth]) -> f64 {
     if share < 0.25 {
         return 0.0;
     }
-    let literal: Vec<_> = worths.iter().map(|worth| Worth { typical: worth.actual, ..*worth }).collect();
+    let literal: Vec<_> = worths.iter().map(|worth| Worth { typical: worth.actual, weight: 1.0, ..*worth }).collect();
     let haul = solve_for_cost(&evidence.dataset, freedoms, &literal, 1.0);
     let scoring: Vec<_> = evidence.leads().map(|(row, _)| f64::from(worths[row as usize].actual)).collect();
     let (calls, violations) = (scoring.len() as f64, scoring.iter().sum::<f64>());
@@ -118,37 +122,18 @@ pub(super) fn freedoms(evidence: &Evidence, relax: bool) -> Vec<Freedom> {
     labels_behind(evidence).into_iter().enumerate().map(freedom).collect()
 }
 
-/// The calls that were judged, and those of them that `on_error` stops whatever the thresholds.
-pub(super) fn judged_and_stopped(dataset: &Dataset, outcomes: &[Outcome]) -> (usize, usize) {
-    let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
-    let stopped = if dataset.policy.on_error == OnError::Block { count(Outcome::Unavailable) } else { 0 };
-    (outcomes.len() - count(Outcome::NotScored), stopped)
-}
-
 /// Thresholds for all rules, parallel to the policy's. A rule without evidence keeps its own, unless
 /// a block budget cannot be met otherwise.
 pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
-    let dataset = &*evidence.dataset;
-    let (current, mut worths) = (dataset.policy.thresholds(), worths(evidence));
-    let mut objective = Objective::cost_only(goal.miss_cost, INERTIA);
-    if let Some(rate) = goal.max_block_rate {
-        let (judged, stopped) = judged_and_stopped(dataset, &dataset.verdicts().outcomes);
-        objective.most_blocks = (rate * judged as f64 + 1e-9).floor() - stopped as f64;
-    }
-    if let Some(rate) = goal.max_miss_rate {
-        let violations: f64 = worths.iter().map(|worth| f64::from(worth.actual)).sum();
-        objective.least_caught =
-            violations * (1.0 - rate * (1.0 - MISS_MARGIN * (1.0 - labelled_share(evidence)))) - 1e-9;
-    }
+    let (dataset, mut worths, held) = (&*evidence.dataset, worths(evidence), freedoms(evidence, false));
+    let (vote, objective) = (vote(evidence, &held, &worths) as f32, objective(evidence, goal, &worths));
+    worths.iter_mut().for_each(|worth| worth.typical += vote * (worth.actual - worth.typical));
     let solve = |freedoms: &[Freedom], worths: &[Worth]| {
-        let mut search = Search::new(&dataset.sheet, &current, freedoms, worths);
+        let mut search = Search::new(&dataset.sheet, &dataset.policy.thresholds(), freedoms, worths);
         approach_budgets(&mut search, &objective);
         search.explore(&objective);
-        search.into_thresholds(&objective, |_| None)
+        search.into_thresholds(&objective, |rule| dataset.noise.spread(rule))
     };
-    let held = freedoms(evidence, false);
-    let vote = vote(evidence, &held, &worths) as f32;
-    worths.iter_mut().for_each(|worth| worth.typical += vote * (worth.actual - worth.typical));
     if goal.max_block_rate.is_some()
         && solve_for_cost(dataset, &held, &worths, goal.miss_cost).calls > objective.most_blocks
     {
@@ -156,19 +141,34 @@ pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
         let break_even = 1.0 / (1.0 + goal.miss_cost as f32);
         for (row, _) in evidence.leads().filter(|&(_, rule)| held[rule] == Freedom::Fixed) {
             let typical = &mut worths[row as usize].typical;
-            *typical = 1.2 * break_even + (1.0 - break_even) * *typical;
+            *typical = 2.0 * break_even + *typical;
         }
         return solve(&freedoms(evidence, true), &worths);
     }
     let thresholds = solve(&held, &worths);
-    if goal.max_block_rate.is_none()
-        && goal.max_miss_rate.is_none()
-        && labels_refute(evidence, &thresholds, goal.miss_cost)
-    {
+    if goal.max_block_rate.or(goal.max_miss_rate).is_none() && labels_refute(evidence, &thresholds, goal.miss_cost) {
         worths.iter_mut().for_each(|worth| worth.typical = worth.actual);
         return solve(&held, &worths);
     }
     thresholds
+}
+
+fn objective(evidence: &Evidence, goal: &Goal, worths: &[Worth]) -> Objective {
+    let mut objective = Objective::cost_only(goal.miss_cost, INERTIA);
+    if let Some(rate) = goal.max_block_rate {
+        let verdicts = evidence.dataset.verdicts();
+        let all = stopped(&evidence.dataset, &verdicts);
+        let flagged: f64 = verdicts.flagged.iter().map(|&(row, _)| evidence.weight(row)).sum();
+        let allowed = (rate * all.judged + 1e-9).floor();
+        // In a weighted sample the count is in doubt, and more so at the budget if that is larger.
+        let doubt = (all.high - all.estimate) * (allowed / all.estimate.max(1.0)).sqrt().max(0.7);
+        objective.most_blocks = allowed - (all.estimate - flagged) - doubt;
+    }
+    if let Some(rate) = goal.max_miss_rate {
+        let aim = rate * (1.0 - MISS_MARGIN * (1.0 - labelled_share(evidence)));
+        objective.least_caught = Haul::of(worths, |_| true).actual * (1.0 - aim) - 1e-9;
+    }
+    objective
 }
 
 /// Whether the labels alone show that the change costs more than it saves, whatever the other calls are.

@@ -37,7 +37,7 @@ impl Focus {
     /// the turns, however small the rounds are.
     fn aim(self, turn: usize) -> Aim {
         let shares = match self {
-            Self::Thresholds => [0.05, 0.25, 0.03],
+            Self::Thresholds => [0.06, 0.20, 0.08],
             Self::Blocks => [0.03, 0.94, 0.03],
             Self::Misses => [0.65, 0.05, 0.30],
         };
@@ -81,8 +81,8 @@ impl<'a> Allocator<'a> {
     pub fn new(evidence: &'a Evidence, verdicts: &Verdicts, miss_cost: f64) -> Self {
         let mut plans = vec![Plan::default(); evidence.design.strata.list.len()];
         let (cells, mut unheard) = (evidence.survey().cells(evidence, verdicts), HashMap::default());
-        for (&(fate, place), cell) in &cells {
-            let Some(plan) = plans.get_mut(place) else { continue };
+        for (&(fate, _), cell) in &cells {
+            let Some(plan) = plans.get_mut(cell.place) else { continue };
             let (calls, sampled) = (cell.untouched() as f64, cell.sampled() as f64);
             plan.pieces.push(Piece { fate, calls, sampled, rate: cell.rate() });
             (plan.band, plan.reviewed) = (cell.band.filter(|_| cell.reviewed), cell.reviewed);
@@ -139,7 +139,10 @@ impl<'a> Allocator<'a> {
             Aim::Misses if plan.reviewed => plan.pieces.iter().filter(|piece| !blocked(piece)).map(narrowing).sum(),
             Aim::Rest if !plan.reviewed => {
                 let weight = if self.evidence.design.strata.list[place].suspect { SUSPICION } else { 1.0 };
-                weight * plan.left / ((plan.drawn + 1.0) * (plan.drawn + 2.0))
+                // Calls that nobody judged are in no figure yet, so they come last.
+                let judged: f64 =
+                    plan.pieces.iter().filter(|piece| piece.fate != Fate::NotScored).map(|piece| piece.calls).sum();
+                weight * judged.max(1.0) / ((plan.drawn + 1.0) * (plan.drawn + 2.0))
             }
             Aim::Misses | Aim::Rest => 0.0,
         }

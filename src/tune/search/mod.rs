@@ -31,6 +31,8 @@ pub struct Worth {
     pub typical: f32,
     /// For this very call, which is 0 or 1 if it is labelled.
     pub actual: f32,
+    /// How many calls it stands for.
+    pub weight: f32,
 }
 
 /// Some blocked calls, and the sums of their [`Worth`].
@@ -52,7 +54,8 @@ impl Haul {
 
 impl From<Worth> for Haul {
     fn from(worth: Worth) -> Self {
-        Self { calls: 1.0, typical: worth.typical.into(), actual: worth.actual.into() }
+        let calls = f64::from(worth.weight);
+        Self { calls, typical: calls * f64::from(worth.typical), actual: calls * f64::from(worth.actual) }
     }
 }
 
