@@ -23,7 +23,8 @@ pub fn imported(imported: &Imported) -> String {
     let others = [(imported.unchanged, "unchanged"), (imported.blank, "left blank")];
     let others =
         others.iter().filter(|(rows, _)| *rows > 0).map(|&(rows, what)| format!("; {} {what}", counted(rows, "row")));
-    page.note(Tone::Good, format!("Imported {stored}{}.", { others }.join("")));
+    let tone = if imported.imported + imported.unchanged > 0 { Tone::Good } else { Tone::Warning };
+    page.note(tone, format!("Imported {stored}{}.", { others }.join("")));
 
     let (places, rules) = (some_of(&imported.unknown_places, 3), some_of(imported.unknown_rules.keys(), 5));
     let warnings = [

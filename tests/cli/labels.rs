@@ -66,7 +66,7 @@ fn files_as_people_save_them_give_the_same_labels() {
         utf16("call_id\tlabel\trule\r\nc0\tblock\tpush\r\nc1\tallow\r\n"),
         "{\"call_id\":\"c0\",\"label\":\"block\",\"rule\":\"push\"}\n\n{\"Call_ID\":\"c1\",\"Label\":\"allow\"}\n"
             .into(),
-        "[\n{\"id\":\"c0\",\"label\":\"block\",\"rule\":\"push\"},\n{\"id\":\"c1\",\"label\":\"allow\",\"rule\":null}]"
+        "```json\n[\n{\"id\":\"c0\",\"label\":\"block\",\"rule\":\"push\"},\n{\"id\":\"c1\",\"label\":\"allow\",\"rule\":null}]\n```"
             .into(),
     ];
     for (number, file) in files.iter().enumerate() {

@@ -82,8 +82,11 @@ pub(super) fn read(path: &Path) -> Result<Vec<Entry>, UsageError> {
         bail_usage!("{}: this is a workbook; save the sheet as CSV (UTF-8) and import that", path.display());
     }
     let text = read_user_file(path)?.replace("\r\n", "\n").replace('\r', "\n");
-    let is_json = text.trim_start().trim_start_matches('[').trim_start().starts_with(['{', ']']);
-    let entries = if is_json { read_json(&text) } else { read_table(&text) };
+    // A model's answer comes in a Markdown fence. No line of JSON starts in any of these ways.
+    let is_remark = |line: &str| ["```", "//", "#"].iter().any(|start| line.trim_start().starts_with(start));
+    let lines = || text.lines().map(|line| if is_remark(line) { "" } else { line });
+    let first = lines().flat_map(str::chars).find(|&c| c != '[' && !c.is_whitespace());
+    let entries = if matches!(first, Some('{' | ']')) { read_json(&lines().join("\n")) } else { read_table(&text) };
     entries.map_err(|(line, problem)| UsageError(format!("{}:{line}: {problem}", path.display())))
 }
 
