@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone};
-use super::phrases::{figure, rate, share, spread};
+use super::phrases::{at_most, figure, rate, share, spread};
 use super::{labels, readiness, remote, rules, summary};
 use crate::engine::reporting::{Cases, Report};
 use crate::model::text::{counted, thousands};
@@ -75,6 +75,9 @@ fn basis(coverage: &Coverage) -> String {
         labels if labels == coverage.calls_covered + coverage.calls_outside => {
             format!("{} on every call", coverage.basis.describe())
         }
+        labels if coverage.picked == 0 => {
+            format!("{} on {} drawn at random", coverage.basis.describe(), counted(labels, "call"))
+        }
         labels => format!(
             "{} on {}: {drawn} drawn at random, {picked} not",
             coverage.basis.describe(),
@@ -114,10 +117,6 @@ fn errors(page: &mut Page, report: &Report) {
         return coverage_notes(page, report);
     }
     page.heading(format!("Errors, with 95% intervals, from {}", coverage.basis.describe()));
-    let at_most = |rest: Option<Figure>| match rest {
-        Some(rest) if !rest.is_exact() => format!("at most {}", thousands(rest.high.ceil() as usize)),
-        other => figure(other),
-    };
     let is_split = errors.misses_reviewed.or(errors.misses_rest).is_some();
     let rows: [(&str, _, fn(_) -> _, _); 7] = [
         ("False blocks", errors.false_blocks, figure, true),

@@ -12,6 +12,14 @@ pub fn figure(figure: Option<Figure>) -> String {
     interval(figure, |calls, round| thousands(round(calls) as usize), "")
 }
 
+/// For a figure of which only the upper end says much.
+pub fn at_most(bounded: Option<Figure>) -> String {
+    match bounded {
+        Some(bounded) if !bounded.is_exact() => format!("at most {}", thousands(bounded.high.ceil() as usize)),
+        other => figure(other),
+    }
+}
+
 /// As [`figure`], for a share from 0 to 1: `31% (18-45%)`.
 pub fn share(figure: Option<Figure>) -> String {
     // Scaling 0.07 gives a hair over 7, which must not round up to 8.

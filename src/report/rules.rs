@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone};
-use super::phrases::{figure, share, total};
+use super::phrases::{at_most, figure, share, total};
 use crate::engine::reporting::Report;
 use crate::model::text::{counted, some_of, thousands};
 use crate::policy::Tier;
@@ -114,6 +114,8 @@ fn errors(page: &mut Page, report: &Report) {
         return;
     }
     page.heading("Errors by rule");
+    // The bound on the low scorers is the same for every rule, and would drown what sets them apart.
+    let rest = report.estimates.overall.misses_rest.filter(|rest| !rest.is_exact());
     let row = |&index: &usize| {
         let (rule, found) = (&rules[index], &estimates[index]);
         vec![
@@ -123,7 +125,7 @@ fn errors(page: &mut Page, report: &Report) {
             if rule.blocked > 0 { share(found.wrong_share) } else { String::new() },
             thousands(found.false_blocks.map_or(0, |figure| figure.labels)),
             thousands(found.false_blocks.map_or(0, |figure| figure.sessions)),
-            figure(found.misses),
+            figure(if rest.is_some() { found.misses_reviewed } else { found.misses }),
         ]
     };
     page.table(Table::new(
@@ -131,13 +133,16 @@ fn errors(page: &mut Page, report: &Report) {
         listed.iter().map(row),
     ));
     let misses = match estimates.iter().any(|rule| rule.misses.is_some()) {
-        true => "",
-        false => " A rule's misses need labels that name the broken rule.",
+        true if rest.is_some() => {
+            format!(" Misses are those in the reviewed range of scores; the other calls hide {} more.", at_most(rest))
+        }
+        true => String::new(),
+        false => " A rule's misses need labels that name the broken rule.".into(),
     };
     page.note(Tone::Quiet, format!("Labels and sessions are those behind the false blocks. Each interval stands alone: about one in twenty will be off.{misses}"));
 
-    let unanswered = listed.iter().filter(|_| report.summary.unavailable > 0);
-    let row = |&index: &usize| {
+    let unanswered = (0..rules.len()).filter(|&index| rules[index].unavailable > 0 && rules[index].tier.denies());
+    let row = |index: usize| {
         vec![rules[index].id.clone(), thousands(rules[index].unavailable), figure(estimates[index].misses_on_error_log)]
     };
     page.table(Table::new(

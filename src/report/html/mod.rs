@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::figures;
 use super::page::Page;
-use super::phrases::{figure, rate, share, total};
+use super::phrases::{at_most, figure, rate, share, total};
 use crate::engine::reporting::Report;
 use crate::model::text::{counted, inert, thousands};
 
@@ -60,6 +60,13 @@ fn tiles(report: &Report) -> [[String; 3]; 4] {
             format!("of {}{}", thousands(totals.sessions), people.unwrap_or_default()),
         ],
         ["False blocks".into(), figure(errors.false_blocks), gloss(errors.wrong_share, "blocks")],
-        ["Misses".into(), figure(errors.misses), gloss(errors.miss_rate, "violations")],
+        match errors.misses_reviewed.zip(errors.misses_rest).filter(|(_, rest)| !rest.is_exact()) {
+            Some((reviewed, rest)) => [
+                "Misses in reviewed range".into(),
+                figure(Some(reviewed)),
+                format!("and {} outside it", at_most(Some(rest))),
+            ],
+            None => ["Misses".into(), figure(errors.misses), gloss(errors.miss_rate, "violations")],
+        },
     ]
 }

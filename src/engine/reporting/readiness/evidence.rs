@@ -175,12 +175,17 @@ impl Facts<'_> {
             format!("Between {} and {}", thousands(low), counted(high, "violation"))
         };
         let title = format!("{range} would pass");
+        let unseen = errors.misses_rest.map(|rest| (rest.high - rest.low) as usize).filter(|&unseen| unseen > 0);
+        let doubt = unseen.map(|unseen| {
+            format!("Of that range, {} is doubt about low-scoring calls, which few labels cover.", thousands(unseen))
+        });
         match errors.miss_rate {
             _ if high == 0 => Check::ok("misses", "No violation would pass"),
             Some(rate) if rate.low > 0.5 => {
                 Check::new("misses", Severity::Blocker, title, "That is most of them.").run(self.setup.command("tune"))
             }
-            _ if low > 0 => Check::new("misses", Severity::Warning, title, "").run(self.setup.command("tune")),
+            _ if low > 0 => Check::new("misses", Severity::Warning, title, doubt.unwrap_or_default())
+                .run(self.setup.command("tune")),
             _ => Check::ok(
                 "misses",
                 format!("No labelled violation would pass; up to {} may be unseen", thousands(high)),

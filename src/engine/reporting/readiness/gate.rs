@@ -108,7 +108,7 @@ impl Facts<'_> {
         let [typical, long] =
             [50, 95].map(|percentile| lengths.get(lengths.len() * percentile / 100).copied().unwrap_or(1));
         let calls = format!(
-            "A typical session makes {}, and one in twenty {} or more",
+            "Half of the sessions make {} or more, and one in twenty {}",
             counted(typical as usize, "call"),
             thousands(long as usize)
         );
@@ -122,7 +122,7 @@ impl Facts<'_> {
                     "wait",
                     severity,
                     title,
-                    format!("{calls}, which adds {worst} at Armor's published median of {each} ms."),
+                    format!("{calls}: {worst} of waiting, at Armor's published median of {each} ms."),
                 )
             }
             (Gate::Dryfire, Kind::Embedded) => {
