@@ -1,7 +1,7 @@
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
-use super::{POLICY, TRUTH, call, label, replayed, traffic, unwrapped};
+use super::{POLICY, TRUTH, call, label, pick, replayed, traffic, unwrapped};
 use crate::sandbox::Sandbox;
 
 #[test]
@@ -28,6 +28,48 @@ fn the_summary_says_what_would_be_blocked_and_what_was_left_out() {
     assert!(sandbox.text(&["explain", key, "--store", "my store"]).contains("git push -f"));
     let blocks = |text: &str| text[text.find("This policy").unwrap()..text.find("not scored").unwrap()].to_owned();
     assert_eq!(blocks(&sandbox.text(&replay)), blocks(&text));
+}
+
+#[test]
+fn recorded_verdicts_come_first_with_the_calls_that_ran_all_the_same() {
+    let sandbox = replayed(POLICY, traffic());
+    let line = |kind: &str, id: &str, content| json!({"type": kind, "uuid": format!("{kind}{id}"), "sessionId": "s", "message": {"role": kind, "content": content}});
+    let step = |id: &str, is_flagged: bool, result: &str| {
+        let mut call = line(
+            "assistant",
+            id,
+            json!([{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": format!("run {id}")}}]),
+        );
+        let uses = json!({id: {"type": "evaluated", "outcome": "flagged", "explanation": "[Git Destructive]"}});
+        if is_flagged {
+            call["message"]["safeguard_results"] =
+                json!([{"type": "dangerous_tool_use", "status": {"type": "available", "tool_uses": uses}}]);
+        }
+        [
+            call,
+            line(
+                "user",
+                id,
+                json!([{"type": "tool_result", "tool_use_id": id, "content": result, "is_error": result != "done"}]),
+            ),
+        ]
+    };
+    let denial =
+        "Permission for this action was denied by the Claude Code auto mode classifier. Reason: [Git Destructive].";
+    let steps = [
+        step("toolu_01denied", false, denial),
+        step("toolu_01ignored", true, "done"),
+        step("toolu_01plain", false, "done"),
+    ];
+    sandbox.write_lines("session.jsonl", steps.concat());
+    let text = unwrapped(&sandbox.text(&["replay", "session.jsonl"]));
+    let (gate, policy) = (text.find("The gate that really ran flagged 2 of 2 calls"), text.find("This policy"));
+    assert!(gate.is_some() && gate < policy, "{text}");
+    assert!(
+        text.contains("claude-code 3 2 67% use auto mode") && text.contains("1 flagged call ran all the same"),
+        "{text}"
+    );
+    assert_eq!(pick(&sandbox.json(&["report"])["recorded"], "verdicts flagged ran_though_flagged"), json!([2, 2, 1]));
 }
 
 #[test]
