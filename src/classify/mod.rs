@@ -58,6 +58,11 @@ pub trait Classifier: Send + Sync {
         Vec::new()
     }
 
+    /// The part of the call that a rule matches, if the classifier can tell.
+    fn culprit(&self, _scene: &Scene<'_>, _rule: usize) -> Option<String> {
+        None
+    }
+
     /// Scores a few calls without a store.
     fn sheet(&self, policy: &Policy, scenes: &[Scene<'_>]) -> Result<Sheet> {
         let covers = |question| self.column(question).is_some();

@@ -26,7 +26,8 @@ pub fn imported(imported: &Imported) -> String {
     let tone = if imported.imported + imported.unchanged > 0 { Tone::Good } else { Tone::Warning };
     page.note(tone, format!("Imported {stored}{}.", { others }.join("")));
 
-    let (places, rules) = (some_of(&imported.unknown_places, 3), some_of(imported.unknown_rules.keys(), 5));
+    let (places, rules) =
+        (imported.unknown_places.iter().take(3).join(", "), some_of(imported.unknown_rules.keys(), 5));
     let warnings = [
         (
             imported.changed,
@@ -40,7 +41,7 @@ pub fn imported(imported: &Imported) -> String {
             imported.awaiting_calls,
             "kept for calls that are not in the store yet; they count once those are replayed.".into(),
         ),
-        (imported.unknown_calls, format!("not imported, since the store has no such call: {places}.")),
+        (imported.unknown_calls, format!("not imported, since the store has no such call. See {places}.")),
         (
             imported.unknown_rules.values().sum(),
             format!("named no deny rule of this policy ({rules}): counted as violations that no rule covers."),
@@ -128,5 +129,5 @@ pub(super) fn apart(page: &mut Page, agreement: &Agreement) {
         let counts = [outcome.calls, outcome.labelled.allow, outcome.labelled.block].map(thousands);
         [name.to_owned()].into_iter().chain(counts).collect()
     });
-    page.table(Table::new(&["Outcome", ">Calls", ">Labelled allow", ">Labelled block"], outcomes));
+    page.table(Table::new(&["Outcome", ">Calls", ">People said allow", ">People said block"], outcomes));
 }

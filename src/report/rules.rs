@@ -120,7 +120,7 @@ fn errors(page: &mut Page, report: &Report) {
         let (rule, found) = (&rules[index], &estimates[index]);
         vec![
             rule.id.clone(),
-            thousands(rule.blocked),
+            rule.blocked_in_all_traffic.map_or_else(|| thousands(rule.blocked), total),
             figure(found.false_blocks),
             if rule.blocked > 0 { share(found.wrong_share) } else { String::new() },
             thousands(found.false_blocks.map_or(0, |figure| figure.labels)),
@@ -150,7 +150,7 @@ fn errors(page: &mut Page, report: &Report) {
         unanswered.map(row),
     ));
 
-    page.heading("Advice");
+    page.heading(format!("Advice, if a miss is as bad as {} false blocks", report.miss_cost));
     let advised = |&index: &usize| {
         report.advice[index]
             .as_ref()

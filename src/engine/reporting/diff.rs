@@ -13,7 +13,7 @@ use super::examples::{Example, choose};
 use crate::classify::decisions::Total;
 use crate::engine::{Judge, Options, Workspace};
 use crate::model::text::{counted, thousands};
-use crate::model::{Judgement, Outcome, Row};
+use crate::model::{Judgement, Outcome, Row, Scene};
 use crate::stats::figures::{Hit, Votes, in_all_traffic, weighed};
 use crate::stats::{Basis, Evidence, Judged};
 use crate::store::{Dataset, Store};
@@ -118,9 +118,9 @@ impl Diff {
             old: version(&judges[0], &old),
             new: version(&judges[1], &new),
             edits: edits(&before, &after),
-            newly_blocked: Section::new(store, &after, judged, by_rule(changes.newly_blocked))?,
-            newly_released: Section::new(store, &before, judged, by_rule(changes.newly_released))?,
-            cannot_judge: Section::new(store, &before, judged, doubts.collect())?,
+            newly_blocked: Section::new(store, (&judges[1], &after), judged, by_rule(changes.newly_blocked))?,
+            newly_released: Section::new(store, (&judges[0], &before), judged, by_rule(changes.newly_released))?,
+            cannot_judge: Section::new(store, (&judges[0], &before), judged, doubts.collect())?,
             still_blocked: changes.still_blocked,
             released_violations: released.len(),
             released_violation_examples: Example::load(store, &[shown], Some(judged))?.concat(),
@@ -186,7 +186,7 @@ fn miss_failure(evidence: &Evidence, new: &Side<'_>, limit: f64) -> Option<Strin
 impl Section {
     fn new(
         store: &Store,
-        dataset: &Dataset,
+        (judge, dataset): (&Judge, &Dataset),
         judged: &Judged,
         mut groups: Vec<(Option<Doubt>, Option<usize>, Vec<Row>)>,
     ) -> Result<Self> {
@@ -199,7 +199,8 @@ impl Section {
                 |kind| choose(dataset, *rule, rows.iter().filter(move |row| judgement(row) == kind).copied(), EXAMPLES);
             kinds.into_iter().flat_map(of_kind).take(EXAMPLES).collect()
         };
-        let examples = Example::load(store, &groups.iter().map(telling).collect_vec(), Some(judged))?;
+        let culprit = |group: usize, scene: &Scene<'_>| judge.classifier.culprit(scene, groups[group].1?);
+        let examples = Example::load_blocks(store, &groups.iter().map(telling).collect_vec(), Some(judged), culprit)?;
         let rules = groups.iter().zip(examples).map(|((reason, rule, rows), examples)| RuleChange {
             id: rule.map(|rule| dataset.policy.rules[rule].id.clone()),
             name: rule.map(|rule| dataset.policy.rules[rule].label().to_owned()),

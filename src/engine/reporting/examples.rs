@@ -5,12 +5,14 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Call, Judgement, Key, Row, Step};
+use crate::model::{Call, Judgement, Key, Row, Scene, Step};
 use crate::stats::Judged;
 use crate::store::{Dataset, Store};
 
 /// The most of a command or a request that an example keeps; `explain` shows the rest.
 const KEPT_BYTES: usize = 600;
+/// About as much of a command as the narrowest terminal shows.
+const IN_SIGHT_BYTES: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Example {
@@ -41,11 +43,31 @@ impl Example {
         lists: &[Vec<Row>],
         judged: Option<&Judged>,
     ) -> Result<Vec<Vec<Self>>> {
+        Self::load_blocks(store, lists, judged, |_, _| None)
+    }
+
+    /// `culprit` is given a list's index and one of its calls. A call whose culprit would be out of sight
+    /// in one line is shown by that part alone.
+    pub(super) fn load_blocks(
+        store: &Store,
+        lists: &[Vec<Row>],
+        judged: Option<&Judged>,
+        culprit: impl Fn(usize, &Scene<'_>) -> Option<String>,
+    ) -> Result<Vec<Vec<Self>>> {
         let mut calls = store.calls(&lists.concat())?.into_iter();
-        let label = |row| Some(judged?.get(row)?.judgement);
-        let mut load =
-            |rows: &[Row]| rows.iter().zip(&mut calls).map(|(&row, call)| Self::new(&call, label(row))).collect();
-        Ok(lists.iter().map(|rows| load(rows)).collect())
+        let example = |list: usize, row: Row, call: Call| {
+            let mut example = Self::new(&call, judged.and_then(|judged| judged.get(row)).map(|mark| mark.judgement));
+            let (seen, hidden) = example.subject.split_at(example.subject.floor_char_boundary(IN_SIGHT_BYTES));
+            let part = if hidden.is_empty() { None } else { culprit(list, &Scene::new(&call, &[])) };
+            if let Some(part) = part.filter(|part| !seen.contains(&part[..part.floor_char_boundary(12)])) {
+                example.subject = format!("… {}", opening(&part));
+            }
+            example
+        };
+        let load = |(list, rows): (usize, &Vec<Row>)| {
+            rows.iter().zip(&mut calls).map(|(&row, call)| example(list, row, call)).collect()
+        };
+        Ok(lists.iter().enumerate().map(load).collect())
     }
 }
 

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::Summary;
 use super::examples::{Example, choose};
 use super::readiness::{Facts, Readiness};
 use super::summary::Breadth;
-use super::{Setup, Summary};
 use crate::engine::Workspace;
 use crate::model::{Judgement, Outcome, Row};
 use crate::policy::Verdicts;
@@ -41,6 +41,8 @@ pub struct Report {
     /// These two are parallel to the rules.
     pub advice: Vec<Option<Advice>>,
     pub instructions: Vec<String>,
+    /// How many false blocks the advice takes one miss to be as bad as.
+    pub miss_cost: f64,
     pub agreement: Agreement,
     /// Measured on all calls, and so left out under a filter.
     pub fidelity: Option<Fidelity>,
@@ -73,9 +75,8 @@ impl Report {
             None => evidence.estimates(&verdicts),
             Some(rows) => evidence.estimates_within(&verdicts, rows),
         };
-        let (setup, breadth) = (Setup::new(workspace, &workspace.judge, dataset), Breadth { rules: 12, each: 3 });
-        let count =
-            || Summary::within(workspace.store(), setup, dataset, &verdicts, &scope, breadth, Some(&evidence.judged));
+        let breadth = Breadth { rules: 12, recorded_rules: 12, each: 3 };
+        let count = || Summary::within(workspace, dataset, &verdicts, &scope, breadth, Some(&evidence.judged));
         let (estimates, summary) = rayon::join(estimate, count);
         let summary = summary?;
 
@@ -93,9 +94,11 @@ impl Report {
         let mut readiness = request.readiness.then(|| facts.readiness());
         readiness.iter_mut().try_for_each(|readiness| readiness.check_environment(workspace))?;
         let by = ALWAYS_BY.iter().chain(&request.by).copied().sorted().dedup().collect_vec();
+        let miss_cost = workspace.last_goal()?.miss_cost;
         Ok(Self {
             request: request.clone(),
-            advice: advise(&evidence, &estimates, workspace.last_goal()?.miss_cost),
+            advice: advise(&evidence, &estimates, miss_cost),
+            miss_cost,
             instructions: dataset.policy.rules.iter().map(|rule| rule.instructions.clone()).collect(),
             fidelity: Fidelity::measure(dataset, &verdicts).filter(|_| scope.rows().is_none()),
             agreement: Agreement::new(&dataset.traffic, &workspace.labels()?, &scope),
@@ -156,6 +159,7 @@ impl Serialize for Report {
             "coverage": estimates.coverage,
             "agreement": self.agreement,
             "fidelity": self.fidelity,
+            "miss_cost": self.miss_cost,
             "breakdowns": self.breakdowns,
             "mistakes": self.mistakes,
             "readiness": self.readiness,

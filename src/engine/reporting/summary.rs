@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::Setup;
 use super::examples::{Example, choose};
 use crate::engine::Workspace;
+use crate::model::Scene;
 use crate::policy::Verdicts;
+use crate::stats::Judged;
 use crate::stats::figures::{Figures, RecordedFigures, RuleFigures, Scope, Totals};
-use crate::store::{Dataset, Store};
+use crate::store::Dataset;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -34,39 +36,37 @@ pub struct Summary {
 pub struct RecordedSummary {
     #[serde(flatten)]
     pub figures: RecordedFigures,
-    /// Flagged calls for each of the first few of the recorded rules.
+    /// A flagged call for each of the first few of the recorded rules.
     pub examples: Vec<Vec<Example>>,
 }
 
-/// How many rules get examples, and how many each gets.
+/// How many rules get examples, and how many each of the policy's gets.
 #[derive(Clone, Copy)]
 pub(super) struct Breadth {
     pub rules: usize,
+    pub recorded_rules: usize,
     pub each: usize,
 }
 
 impl Summary {
     pub fn new(workspace: &Workspace, dataset: &Dataset, verdicts: &Verdicts) -> Result<Self> {
-        let setup = Setup::new(workspace, &workspace.judge, dataset);
         Self::within(
-            workspace.store(),
-            setup,
+            workspace,
             dataset,
             verdicts,
             &Scope::default(),
-            Breadth { rules: 6, each: 2 },
+            Breadth { rules: 6, recorded_rules: 3, each: 2 },
             None,
         )
     }
 
     pub(super) fn within(
-        store: &Store,
-        setup: Setup,
+        workspace: &Workspace,
         dataset: &Dataset,
         verdicts: &Verdicts,
         scope: &Scope,
         breadth: Breadth,
-        judged: Option<&crate::stats::Judged>,
+        judged: Option<&Judged>,
     ) -> Result<Self> {
         let Figures { overall, rules } = Figures::new(dataset, &dataset.policy.thresholds(), verdicts, scope);
         let figures = RecordedFigures::new(&dataset.traffic, scope);
@@ -76,15 +76,17 @@ impl Summary {
             let blamed = verdicts.flagged.iter().filter(|&&(row, named)| named == Some(rule) && scope.contains(row));
             choose(dataset, Some(rule), blamed.map(|&(row, _)| row), breadth.each)
         };
-        let flags = figures.rules.iter().take(breadth.rules);
-        let flags = flags.map(|rule| choose(dataset, None, rule.rows.iter().copied(), breadth.each));
-        let mut blocks = Example::load(store, &loudest.iter().map(blocks_of).chain(flags).collect_vec(), judged)?;
+        let flags = figures.rules.iter().take(breadth.recorded_rules);
+        let flags = flags.map(|rule| choose(dataset, None, rule.rows.iter().copied(), 1));
+        let culprit = |list: usize, scene: &Scene<'_>| workspace.judge.classifier.culprit(scene, *loudest.get(list)?);
+        let lists = loudest.iter().map(blocks_of).chain(flags).collect_vec();
+        let mut blocks = Example::load_blocks(workspace.store(), &lists, judged, culprit)?;
         Ok(Self {
             calls: overall.calls,
             flagged: overall.blocked,
             unavailable: overall.unavailable,
             not_scored: overall.not_scored,
-            setup,
+            setup: Setup::new(workspace, &workspace.judge, dataset),
             recorded: RecordedSummary { figures, examples: blocks.split_off(loudest.len()) },
             examples: loudest.iter().map(|&rule| rules[rule].id.clone()).zip(blocks).collect(),
             overall,

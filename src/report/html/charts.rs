@@ -7,13 +7,13 @@ use crate::engine::reporting::Report;
 use crate::model::text::{counted, one_line, thousands};
 use crate::report::phrases::{figure, rate};
 use crate::report::rules::loudest_first;
-use crate::stats::figures::By;
+use crate::stats::figures::{By, RuleFigures};
 
 const BARS: usize = 10;
 const WEEKS: usize = 26;
 
 fn scaled(value: f64, longest: f64) -> f64 {
-    if longest > 0.0 { (1e4 * value / longest).round() / 100.0 } else { 0.0 }
+    if longest > 0.0 { (1e4 * value.min(longest) / longest).round() / 100.0 } else { 0.0 }
 }
 
 #[derive(Serialize)]
@@ -29,14 +29,20 @@ pub(super) struct Bar {
 
 pub(super) fn rule_bars(report: &Report) -> Vec<Bar> {
     let rules = &report.summary.rules;
-    let longest = rules.iter().map(|rule| rule.blocked).max().unwrap_or(0) as f64;
+    let blocks = |rule: &RuleFigures| rule.blocked_in_all_traffic.map_or(rule.blocked as f64, |all| all.estimate);
+    let longest = rules.iter().map(blocks).fold(0.0, f64::max);
     let bar = |index: usize| {
         let (rule, wrong) = (&rules[index], report.estimates.rules[index].false_blocks);
         Bar {
             name: one_line(&rule.id, 26),
-            blocked: thousands(rule.blocked),
-            tip: format!("{}: {}; false blocks: {}", rule.name, counted(rule.blocked, "block"), figure(wrong)),
-            length: scaled(rule.blocked as f64, longest),
+            blocked: thousands(blocks(rule).round() as usize),
+            tip: format!(
+                "{}: {}; false blocks: {}",
+                rule.name,
+                counted(blocks(rule).round() as usize, "block"),
+                figure(wrong)
+            ),
+            length: scaled(blocks(rule), longest),
             wrong: wrong.and_then(|wrong| wrong.estimate).map(|estimate| scaled(estimate, longest)),
             interval: wrong
                 .filter(|wrong| !wrong.is_exact())
