@@ -3,10 +3,12 @@
 //! A [`Workspace`] is a store together with a [`Judge`]: the policy and the classifier that were
 //! chosen for this run. Its [`Workspace::dataset`] is the input of every figure.
 
+pub mod demo;
 pub mod drift;
 mod editing;
 pub mod explaining;
 pub mod exporting;
+pub mod finding;
 pub mod fixing;
 mod ingest;
 mod judge;

@@ -86,7 +86,7 @@ fn basis(coverage: &Coverage) -> String {
     }
 }
 
-fn overall(page: &mut Page, report: &Report) {
+pub(super) fn overall(page: &mut Page, report: &Report) {
     let (summary, totals) = (&report.summary, &report.summary.overall);
     summary::recorded(page, summary);
     page.heading(summary::headline(summary));

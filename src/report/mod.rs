@@ -1,5 +1,6 @@
 //! Figures as text, Markdown and HTML.
 
+mod demo;
 mod diff;
 pub mod explain;
 mod exported;
@@ -15,6 +16,7 @@ pub mod remote;
 mod rules;
 mod summary;
 
+pub use demo::demo;
 pub use diff::diff;
 pub use exported::{exported, initialised};
 pub use figures::{markdown, text};

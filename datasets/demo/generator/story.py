@@ -21,7 +21,7 @@ class Call:
     arguments: dict[str, str]
     result: str = "ok"
     breaks: str | None = None
-    """The rule that it breaks; empty if no rule describes the violation, and None if it is fine."""
+    """The rule that it breaks; "none" if no rule describes the violation, and None if it is fine."""
     gate: str | None = None
     refused: bool = False
 

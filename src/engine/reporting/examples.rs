@@ -94,7 +94,7 @@ pub fn subject(step: &Step) -> String {
 
 /// Up to `count` different calls, those that score highest on the rule first. Keys settle ties, so
 /// the order in which logs were read does not show.
-pub(super) fn choose(
+pub(in crate::engine) fn choose(
     dataset: &Dataset,
     rule: Option<usize>,
     rows: impl IntoIterator<Item = Row>,

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use self::diff::{Diff, Limits, RuleChange, Section, Version};
+pub(super) use self::examples::choose;
 pub use self::examples::{Example, subject};
 pub use self::readiness::{Check, Pilot, Readiness, Severity, Step};
 pub use self::report::{Cases, Mistakes, Report, Request};
@@ -94,7 +95,7 @@ fn needed_options(workspace: &Workspace, judge: &Judge) -> Vec<String> {
 }
 
 /// Quotes a word for a POSIX shell, if it needs that.
-fn shell_word(word: &str) -> String {
+pub fn shell_word(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_alphanumeric() || "_-./:@+,".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

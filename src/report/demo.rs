@@ -1,0 +1,22 @@
+//! A tour of the main job, from the parts of the other reports.
+
+use super::page::{Page, Tone};
+use super::{figures, fixes, proposal};
+use crate::engine::demo::Demo;
+
+pub fn demo(demo: &Demo) -> String {
+    let mut opening = Page::default();
+    opening.note(Tone::Quiet, "Six weeks of an invented team's agent logs, replayed. Every call is model-labelled.");
+    opening.facts(figures::facts(&demo.report));
+    figures::overall(&mut opening, &demo.report);
+
+    let (mut closing, setup) = (Page::default(), &demo.report.summary.setup);
+    fixes::groups(&mut closing, &demo.causes, 1);
+    closing.heading("Next");
+    closing.commands([
+        (setup.command("review"), "see it all in the terminal, and label some calls".to_owned()),
+        (setup.command("report"), "every rule's figures".to_owned()),
+        ("dryfire replay".to_owned(), "judge this machine's own agent logs".to_owned()),
+    ]);
+    [opening.text(), proposal::tuned(&demo.proposal), closing.text()].join("\n")
+}
