@@ -73,8 +73,8 @@ fn on_blocks(figures: &RuleEstimates, wrong: Figure, named: bool, miss_cost: f64
     let caught_at_most = wrong.calls as f64 * (1.0 - wrong.low);
     if wrong.low > limit && wrong.high >= 1.0 && !named && wrong.labels >= LABELS_TO_DROP {
         advice(Action::Drop, format!("{wrongness}, and no label shows a violation of it"))
-    } else if wrong.high > limit && wrong.low > limit.min(0.5) {
-        advice(Action::Reword, wrongness)
+    } else if wrong.low > limit.min(0.5) {
+        advice(Action::Reword, format!("{wrongness}: see `dryfire fix`"))
     } else if wrong.high > limit {
         advice(Action::KeepAuditing, format!("{wrongness}: too few labels to tell"))
     } else if figures.misses.is_some_and(|misses| misses.low > caught_at_most) {

@@ -2,108 +2,25 @@
 //!
 //! Each step finds one rule's best threshold exactly, given the others. Since rules overlap, that can
 //! get stuck, so the search also forces each rule elsewhere and lets the others adapt, as time allows.
+//! Where there are few enough combinations, it tries them all.
 
 mod ladder;
+mod objective;
 mod settle;
-
-use std::ops::{Add, Sub};
 
 use fixedbitset::FixedBitSet;
 
 pub use self::ladder::Freedom;
 use self::ladder::Ladder;
+pub use self::objective::{Haul, Objective, Worth};
 use super::WhatIf;
 use super::whatif::Tally;
 use crate::model::Row;
 use crate::policy::{Sheet, Tier};
 
-/// How many rungs the attempts to get unstuck may visit. Small cases finish long before.
+/// How many rungs the attempts to get unstuck may visit.
 const EFFORT: usize = 3_000_000;
 const TOLERANCE: f64 = 1e-6;
-/// The cost of each call by which a budget is broken; the block budget comes first.
-const OVER_BLOCKS: f64 = 1e7;
-const OVER_MISSES: f64 = 1e4;
-
-/// One call's chance of being a violation.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Worth {
-    /// For calls like it, which is what future cost depends on.
-    pub typical: f32,
-    /// For this very call, which is 0 or 1 if it is labelled.
-    pub actual: f32,
-    /// How many calls it stands for.
-    pub weight: f32,
-}
-
-/// Some blocked calls, and the sums of their [`Worth`].
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Haul {
-    pub calls: f64,
-    pub typical: f64,
-    pub actual: f64,
-}
-
-impl Haul {
-    pub fn of(worths: &[Worth], is_blocked: impl Fn(Row) -> bool) -> Self {
-        (0..)
-            .zip(worths)
-            .filter(|&(row, _)| is_blocked(row))
-            .fold(Self::default(), |haul, (_, &worth)| haul + worth.into())
-    }
-}
-
-impl From<Worth> for Haul {
-    fn from(worth: Worth) -> Self {
-        let calls = f64::from(worth.weight);
-        Self { calls, typical: calls * f64::from(worth.typical), actual: calls * f64::from(worth.actual) }
-    }
-}
-
-impl Add for Haul {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            calls: self.calls + other.calls,
-            typical: self.typical + other.typical,
-            actual: self.actual + other.actual,
-        }
-    }
-}
-
-impl Sub for Haul {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        self + Self { calls: -other.calls, typical: -other.typical, actual: -other.actual }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Objective {
-    pub miss_cost: f64,
-    pub most_blocks: f64,
-    pub least_caught: f64,
-    /// What moving one threshold must save to be worth a line in a diff.
-    pub inertia: f64,
-}
-
-impl Objective {
-    pub fn cost_only(miss_cost: f64, inertia: f64) -> Self {
-        Self { miss_cost, most_blocks: f64::INFINITY, least_caught: 0.0, inertia }
-    }
-
-    /// What blocking these calls saves over blocking none.
-    fn saving(&self, haul: Haul) -> f64 {
-        (self.miss_cost + 1.0) * haul.typical - haul.calls
-    }
-
-    fn value(&self, haul: Haul) -> f64 {
-        self.saving(haul)
-            - OVER_BLOCKS * (haul.calls - self.most_blocks).max(0.0)
-            - OVER_MISSES * (self.least_caught - haul.actual).max(0.0)
-    }
-}
 
 pub struct Search<'a> {
     worths: &'a [Worth],
@@ -146,6 +63,12 @@ impl<'a> Search<'a> {
     /// Descends, and then looks for better places that no single move leads to.
     pub fn explore(&mut self, objective: &Objective) {
         self.descend(objective);
+        let rungs: usize = self.ladders.iter().map(|ladder| ladder.rungs.len() + 1).sum();
+        if self.ladders.iter().skip(1).fold(rungs, |work, ladder| work.saturating_mul(ladder.cuts.len())) <= EFFORT {
+            let mut best = (self.score(objective), self.cuts.clone());
+            self.enumerate(objective, self.ladders.len(), &mut best);
+            return self.restore(best.1);
+        }
         let limit = self.visited + EFFORT;
         // First each rule's two extremes, then ever more of the cuts between.
         let mut pieces = 1;
@@ -168,13 +91,34 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Tries every combination of cuts on the first `count` ladders.
+    fn enumerate(&mut self, objective: &Objective, count: usize, best: &mut (f64, Vec<usize>)) {
+        let Some(index) = count.checked_sub(1) else { return };
+        if index == 0 {
+            let cut = self.best_cut(objective, 0);
+            self.shift(0, cut);
+            if self.score(objective) > best.0 + TOLERANCE {
+                *best = (self.score(objective), self.cuts.clone());
+            }
+            return;
+        }
+        for cut in self.ladders[index].cuts.clone() {
+            self.shift(index, cut as usize);
+            self.enumerate(objective, index, best);
+        }
+    }
+
+    fn restore(&mut self, cuts: Vec<usize>) {
+        cuts.into_iter().enumerate().for_each(|(index, cut)| self.shift(index, cut));
+    }
+
     fn try_from(&mut self, objective: &Objective, index: usize, cut: usize) {
         let (cuts, score) = (self.cuts.clone(), self.score(objective));
         self.shift(index, cut);
         self.descend_without(objective, Some(index));
         self.descend(objective);
         if self.score(objective) <= score + TOLERANCE {
-            cuts.into_iter().enumerate().for_each(|(index, cut)| self.shift(index, cut));
+            self.restore(cuts);
         }
     }
 
