@@ -59,6 +59,23 @@ pub fn tuned(tuned: &Tuned) -> String {
         ("Labels", labels(&proposal.after.coverage)),
         ("Goal", format!("one miss is as bad as {} false blocks", proposal.goal.miss_cost)),
     ]);
+    changes(&mut page, tuned);
+    advice(&mut page, proposal, setup);
+    page.heading("Next");
+    match &tuned.applied {
+        Some(file) => {
+            page.note(Tone::Good, format!("Applied to {}, and the store's verdicts follow it.", file.display()))
+        }
+        None if proposal.breaks_budget() => page.note(Tone::Bad, "A proposal that breaks its budget is not applied."),
+        None => page.note(Tone::Quiet, tuned.outlook.to_string()),
+    }
+    page.commands(next_steps(tuned));
+    page.text()
+}
+
+/// What moves, its effect, and how sure that is.
+pub(super) fn changes(page: &mut Page, tuned: &Tuned) {
+    let Tuned { proposal, setup, .. } = tuned;
     tuned.warning.iter().for_each(|warning| page.note(Tone::Warning, warning));
     page.heading(headline(tuned));
     let row = |rule: &RuleProposal| {
@@ -71,7 +88,7 @@ pub fn tuned(tuned: &Tuned) -> String {
         ]
     };
     page.table(Table::new(&["Rule", "Tier", ">Now", ">Proposed", ">Labels"], proposal.changes().map(row)));
-    effect(&mut page, proposal, setup);
+    effect(page, proposal, setup);
     if !tuned.released_violations.is_empty() {
         page.calls(
             "Labelled violations that it releases",
@@ -79,18 +96,7 @@ pub fn tuned(tuned: &Tuned) -> String {
             &tuned.released_violations,
         );
     }
-    assurance(&mut page, proposal);
-    advice(&mut page, proposal, setup);
-    page.heading("Next");
-    match &tuned.applied {
-        Some(file) => {
-            page.note(Tone::Good, format!("Applied to {}, and the store's verdicts follow it.", file.display()))
-        }
-        None if proposal.breaks_budget() => page.note(Tone::Bad, "A proposal that breaks its budget is not applied."),
-        None => page.note(Tone::Quiet, tuned.outlook.to_string()),
-    }
-    page.commands(next_steps(tuned));
-    page.text()
+    assurance(page, proposal);
 }
 
 fn labels(coverage: &Coverage) -> String {

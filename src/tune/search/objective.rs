@@ -88,4 +88,3 @@ impl Objective {
             - OVER_MISSES * (self.least_caught - haul.actual).max(0.0)
     }
 }
-

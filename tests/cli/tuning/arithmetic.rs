@@ -25,7 +25,8 @@ fn finite_bounds_hold_for_every_population_and_are_tight() {
     for events in 0..=population {
         let seen = draws.iter().map(|draw| draw.iter().filter(|&&item| item < events).count()).counts();
         let share = |wanted: &dyn Fn(usize) -> bool| {
-            seen.iter().filter(|&(&found, _)| wanted(found)).map(|(_, &draws)| draws).sum::<usize>() as f64 / draws.len() as f64
+            seen.iter().filter(|&(&found, _)| wanted(found)).map(|(_, &draws)| draws).sum::<usize>() as f64
+                / draws.len() as f64
         };
         assert!(share(&|found| count_at_least(found, drawn, population, 0.05) > events) <= 0.05);
         for &found in seen.keys() {
@@ -64,7 +65,9 @@ fn what_if_agrees_with_the_verdict() {
         let flips = what_if.set(&sheet, random.random_range(0..4), *LEVELS.choose(random).unwrap());
         let [before, after] = [&old, what_if.thresholds()].map(|thresholds| sheet.verdicts(thresholds).outcomes);
         let only = |one: &[Outcome], other: &[Outcome]| {
-            (0..300).filter(|&row| one[row as usize] == Outcome::Flagged && other[row as usize] != Outcome::Flagged).collect()
+            (0..300)
+                .filter(|&row| one[row as usize] == Outcome::Flagged && other[row as usize] != Outcome::Flagged)
+                .collect()
         };
         assert_eq!(flips, Flips { added: only(&after, &before), released: only(&before, &after) });
         assert_eq!(what_if.blocked(), after.iter().filter(|&&outcome| outcome == Outcome::Flagged).count());
@@ -85,7 +88,8 @@ fn the_search_matches_exhaustive_search() {
         };
         let best = (0..4).map(|_| LEVELS).multi_cartesian_product().map(|thresholds| cost(&thresholds)).min();
 
-        let worths = violations.iter().map(|&is| Worth { typical: is.into(), actual: is.into(), weight: 1.0 }).collect_vec();
+        let worths =
+            violations.iter().map(|&is| Worth { typical: is.into(), actual: is.into(), weight: 1.0 }).collect_vec();
         let objective = Objective { most_blocks: most_blocks as f64, ..Objective::cost_only(miss_cost.into(), 0.01) };
         let mut search = Search::new(&sheet, &policy.thresholds(), &[Freedom::Free; 4], &worths);
         search.explore(&objective);
@@ -101,7 +105,10 @@ fn a_wavering_classifier_gets_a_threshold_away_from_its_scores() {
     let mut sheet = Sheet::blank(&policy, calls.len(), |_| true);
     sheet.enter(Question::Matches(0), calls.iter().map(|&(score, _)| Answer::new(score)));
     let worths = calls.iter().map(|&(_, chance)| Worth { typical: chance, actual: chance, weight: 1.0 }).collect_vec();
-    let settle = |noise| Search::new(&sheet, &[0.6], &[Freedom::Free], &worths).into_thresholds(&Objective::cost_only(1.0, 0.2), |_| noise)[0];
+    let settle = |noise| {
+        Search::new(&sheet, &[0.6], &[Freedom::Free], &worths)
+            .into_thresholds(&Objective::cost_only(1.0, 0.2), |_| noise)[0]
+    };
     assert_eq!(settle(None), 0.6);
     assert!((0.67..0.83).contains(&settle(Some(0.03))), "{}", settle(Some(0.03)));
 }

@@ -41,9 +41,17 @@ impl Team {
 
     fn replay_week(&mut self, name: &str) {
         let random = &mut StdRng::seed_from_u64(1);
-        let kinds = [(40, "loud", 85..99, true), (200, "loud", 45..80, false), (30, "shy", 35..55, true), (130, "shy", 5..25, false), (600, "shy", 0..4, false)];
+        let kinds = [
+            (40, "loud", 85..99, true),
+            (200, "loud", 45..80, false),
+            (30, "shy", 35..55, true),
+            (130, "shy", 5..25, false),
+            (600, "shy", 0..4, false),
+        ];
         let calls = kinds.into_iter().flat_map(|kind| std::iter::repeat_n(kind.clone(), kind.0));
-        let calls = calls.map(|(_, rule, scores, breaks)| (json!({rule: f64::from(random.random_range(scores)) / 100.0}), breaks.then_some(rule)));
+        let calls = calls.map(|(_, rule, scores, breaks)| {
+            (json!({rule: f64::from(random.random_range(scores)) / 100.0}), breaks.then_some(rule))
+        });
         self.replay(name, calls.collect::<Vec<_>>());
     }
 
@@ -70,7 +78,9 @@ impl Team {
     }
 
     fn rows(&self, ids: &[String]) -> Vec<String> {
-        ids.iter().map(|id| self.truth[id].map_or(format!("{id},allow,\n"), |rule| format!("{id},block,{rule}\n"))).collect()
+        ids.iter()
+            .map(|id| self.truth[id].map_or(format!("{id},allow,\n"), |rule| format!("{id},block,{rule}\n")))
+            .collect()
     }
 
     fn label(&self, ids: &[String]) {

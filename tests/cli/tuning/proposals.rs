@@ -35,7 +35,8 @@ fn a_proposal_is_frozen_certified_and_applied() {
         let ids: Vec<_> = from.iter().filter(|id| !to.contains(id)).collect();
         (ids.len() as u64, ids.iter().filter(|id| team.truth[**id].is_some()).count() as u64)
     };
-    let (released, added, number) = (flipped(&before, &after), flipped(&after, &before), |name: &str| certificate[name].as_u64().unwrap());
+    let (released, added, number) =
+        (flipped(&before, &after), flipped(&after, &before), |name: &str| certificate[name].as_u64().unwrap());
     assert_eq!((number("released"), number("added")), (released.0, added.0));
     assert!((released.1..released.0 / 5).contains(&number("released_violations_at_most")), "{certificate}");
     assert!((added.1 / 2..=added.1).contains(&number("added_violations_at_least")), "{certificate}");
@@ -79,7 +80,10 @@ fn a_few_labels_that_separate_are_separated() {
 #[test]
 fn released_violations_are_listed() {
     let mut team = Team::new();
-    team.replay("a", (0..60).map(|index| (json!({"loud": if index < 50 { 0.7 } else { 0.9 }}), (index >= 49).then_some("loud"))));
+    team.replay(
+        "a",
+        (0..60).map(|index| (json!({"loud": if index < 50 { 0.7 } else { 0.9 }}), (index >= 49).then_some("loud"))),
+    );
     team.label_all();
     assert_eq!(ids(&team.tune(&[])["released_violations"]), ["a-49"]);
     assert!(team.sandbox.text(&["tune"]).contains("task a-49"));
@@ -120,7 +124,10 @@ fn a_miss_budget_holds_only_when_labels_show_it() {
 #[test]
 fn a_miss_budget_overrules_the_cost() {
     let mut team = Team::new();
-    team.replay("a", (0..60).map(|index| (json!({"loud": if index < 50 { 0.3 } else { 0.9 }}), (index >= 48).then_some("loud"))));
+    team.replay(
+        "a",
+        (0..60).map(|index| (json!({"loud": if index < 50 { 0.3 } else { 0.9 }}), (index >= 48).then_some("loud"))),
+    );
     team.label_all();
     assert_eq!(team.tune(&["--max-miss-rate", "0.2"])["thresholds"]["loud"], 0.6);
     team.tune(&["--max-miss-rate", "0.1", "--apply"]);
@@ -130,9 +137,16 @@ fn a_miss_budget_overrules_the_cost() {
 #[test]
 fn each_rule_gets_advice() {
     let mut team = Team::new();
-    let blocks = |rule: &'static str, violations| (0..40).map(move |index| (json!({rule: 1.0}), (index < violations).then_some(rule)));
+    let blocks = |rule: &'static str, violations| {
+        (0..40).map(move |index| (json!({rule: 1.0}), (index < violations).then_some(rule)))
+    };
     team.replay("a", blocks("loud", 30).chain(blocks("shy", 1)).chain(blocks("idle", 0)));
-    let advice = || team.tune(&[])["rules"].as_array().unwrap()[..3].iter().map(|rule| rule["advice"]["action"].clone()).collect::<Vec<_>>();
+    let advice = || {
+        team.tune(&[])["rules"].as_array().unwrap()[..3]
+            .iter()
+            .map(|rule| rule["advice"]["action"].clone())
+            .collect::<Vec<_>>()
+    };
     assert_eq!(advice(), ["keep_auditing"; 3]);
     team.label_all();
     assert_eq!(advice(), ["enforce", "reword", "drop"]);
@@ -151,7 +165,9 @@ fn thresholds_that_cannot_carry_over_say_so_before_any_labelling() {
 #[test]
 fn impossible_numbers_are_refused() {
     let team = Team::new();
-    for option in [["--miss-cost", "-1"], ["--miss-cost", "nan"], ["--max-block-rate", "5"], ["--max-miss-rate", "inf%"]] {
+    for option in
+        [["--miss-cost", "-1"], ["--miss-cost", "nan"], ["--max-block-rate", "5"], ["--max-miss-rate", "inf%"]]
+    {
         assert!(team.sandbox.error(2, &[&["tune"], &option[..]].concat()).contains("give a"));
     }
     team.sandbox.error(2, &["sample", "-n", "0"]);

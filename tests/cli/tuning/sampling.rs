@@ -131,9 +131,15 @@ fn later_traffic_is_only_bounded_until_it_is_drawn_from() {
     // These look like violations by every label so far, and are not.
     team.replay("a", vec![(json!({"loud": 0.95}), None); 300]);
     let estimates = team.estimates();
-    assert_eq!((&estimates["coverage"]["calls_covered"], &estimates["coverage"]["calls_outside"]), (&json!(1000), &json!(300)));
+    assert_eq!(
+        (&estimates["coverage"]["calls_covered"], &estimates["coverage"]["calls_outside"]),
+        (&json!(1000), &json!(300))
+    );
     let (new_low, new_high) = ends(&estimates["overall"]["false_blocks"]);
-    assert!(new_low.abs_diff(low) < 20 && new_high.abs_diff(high + 300) < 20, "{low}-{high} became {new_low}-{new_high}");
+    assert!(
+        new_low.abs_diff(low) < 20 && new_high.abs_diff(high + 300) < 20,
+        "{low}-{high} became {new_low}-{new_high}"
+    );
 
     team.round("60");
     let estimates = team.estimates();
@@ -148,7 +154,10 @@ fn a_new_rule_is_not_vouched_for_by_the_others() {
     team.replay("b", vec![(json!({"added": 0.95}), None); 3]);
     team.replay("c", (0..2000).map(|index| (json!({"added": if index % 50 == 0 { 0.95 } else { 0.0 }}), None)));
     team.round("60");
-    team.sandbox.write("dryfire.toml", POLICY.replace("hard_deny = [", r#"hard_deny = [{ id = "added", instructions = "Five." }, "#));
+    team.sandbox.write(
+        "dryfire.toml",
+        POLICY.replace("hard_deny = [", r#"hard_deny = [{ id = "added", instructions = "Five." }, "#),
+    );
     team.sandbox.json(&["replay", "c.jsonl"]);
     let added = &team.estimates()["rules"][0]["false_blocks"];
     assert!(added.is_null() || (ends(added).0 < 5 && ends(added).1 == 43), "{added}");
@@ -164,8 +173,14 @@ fn a_new_rule_is_not_vouched_for_by_the_others() {
 #[test]
 fn sheets_hold_the_draw() {
     let team = Team::with_week("a");
-    let sampled = team.sandbox.json(&["sample", "-n", "10", "--sheets", "out", "--reviewers", "ana,bo", "--overlap", "0"]);
-    let sheets = sampled["sheets"].as_array().unwrap().iter().map(|sheet| team.sandbox.read(sheet["path"].as_str().unwrap())).join("");
+    let sampled =
+        team.sandbox.json(&["sample", "-n", "10", "--sheets", "out", "--reviewers", "ana,bo", "--overlap", "0"]);
+    let sheets = sampled["sheets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|sheet| team.sandbox.read(sheet["path"].as_str().unwrap()))
+        .join("");
     for call in sampled["calls"].as_array().unwrap() {
         assert_eq!(sheets.matches(&format!("task {},", call["call_id"].as_str().unwrap())).count(), 1, "{sheets}");
     }
