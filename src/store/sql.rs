@@ -43,7 +43,7 @@ fn json(value: AnyValue<'_>) -> Value {
         AnyValue::Null => Value::Null,
         AnyValue::Boolean(flag) => flag.into(),
         AnyValue::List(items) => items.rechunk().iter().map(json).collect(),
-        AnyValue::Datetime(..) => format!("{}Z", value.to_string().replace(' ', "T")).into(),
+        _ if dtype.is_datetime() => format!("{}Z", value.to_string().replace(' ', "T")).into(),
         _ if dtype.is_integer() => value.extract::<i64>().into(),
         _ if dtype.is_float() || dtype.is_decimal() => value.extract::<f64>().into(),
         _ => value.str_value().into(),

@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, DictionaryArray, RecordBatch, StringArray};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 use itertools::Itertools;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
@@ -34,24 +34,23 @@ const RANDOM: [&str; 5] = ["key", "situation", "action", "time", "line"];
 
 fn properties(schema: &Schema) -> Result<WriterProperties> {
     let mut properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
-        .set_statistics_enabled(EnabledStatistics::None)
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
+        .set_dictionary_page_size_limit(256 << 20)
         // Reading one call decompresses one page of each column.
         .set_data_page_size_limit(128 << 10)
-        .set_write_batch_size(256)
-        .set_dictionary_page_size_limit(256 << 20);
-    for field in schema.fields() {
-        let (name, column) = (field.name().as_str(), || field.name().as_str().into());
-        if UNIQUE.contains(&name) || RANDOM.contains(&name) {
-            properties = properties.set_column_dictionary_enabled(column(), false);
-        }
-        if RANDOM.contains(&name) {
-            properties = properties.set_column_compression(column(), Compression::UNCOMPRESSED);
-        }
-        if field.data_type() == &DataType::Float64 {
-            properties = properties.set_column_statistics_enabled(column(), EnabledStatistics::Chunk);
-        }
+        .set_write_batch_size(256);
+    for name in schema.fields().iter().map(|field| field.name().as_str()) {
+        let compression = match name {
+            _ if RANDOM.contains(&name) => Compression::UNCOMPRESSED,
+            _ if UNIQUE.contains(&name) => Compression::ZSTD(ZstdLevel::try_new(1)?),
+            _ => continue,
+        };
+        properties = properties
+            .set_column_compression(name.into(), compression)
+            .set_column_dictionary_enabled(name.into(), false)
+            .set_column_statistics_enabled(name.into(), EnabledStatistics::None);
     }
     Ok(properties.build())
 }
@@ -152,18 +151,23 @@ impl Table {
     /// Reads the named columns (all, if none are named) of the given rising rows (all, if `None`).
     pub(super) fn read(&self, names: &[&str], rows: Option<&[usize]>) -> Result<Vec<Group>> {
         let read = || -> Result<_> {
-            let indices: Vec<_> = names.iter().map(|name| self.metadata.schema().index_of(name)).try_collect()?;
-            let mask = match names {
-                [] => ProjectionMask::all(),
-                _ => ProjectionMask::roots(self.metadata.parquet_schema(), indices),
-            };
+            let schema = self.metadata.schema();
+            let mut indices: Vec<_> = names.iter().map(|name| schema.index_of(name)).try_collect()?;
+            indices.extend((0..schema.fields().len()).filter(|_| names.is_empty()));
             let (mut groups, mut end) = (Vec::new(), 0);
             for (index, row_group) in self.metadata.metadata().row_groups().iter().enumerate() {
                 let (start, length) = (end, usize::try_from(row_group.num_rows())?);
                 end += length;
+                // The reader is slow to make a dictionary of nothing but nulls.
+                let is_blank = |&column: &usize| {
+                    matches!(schema.field(column).data_type(), DataType::Dictionary(..))
+                        && row_group.column(column).statistics().and_then(Statistics::null_count_opt)
+                            == Some(length as u64)
+                };
+                let (blank, filled): (Vec<_>, Vec<_>) = indices.iter().copied().partition(is_blank);
                 let mut reader =
                     ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, self.metadata.clone())
-                        .with_projection(mask.clone())
+                        .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), filled))
                         .with_row_groups(vec![index])
                         .with_batch_size(length.max(1));
                 if let Some(rows) = rows {
@@ -175,7 +179,8 @@ impl Table {
                     reader = reader.with_row_selection(RowSelection::from_consecutive_ranges(ranges, length));
                 }
                 for batch in reader.build()? {
-                    groups.push(Group(batch?));
+                    let blank = blank.iter().map(|&column| schema.fields()[column].clone()).collect();
+                    groups.push(Group { batch: batch?, blank });
                 }
             }
             Ok(groups)
@@ -203,11 +208,15 @@ fn damaged(path: &Path) -> String {
 }
 
 /// The columns that were read from one row group.
-pub(super) struct Group(RecordBatch);
+pub(super) struct Group {
+    batch: RecordBatch,
+    /// Text columns that hold only nulls, and were not read.
+    blank: Vec<FieldRef>,
+}
 
 impl Group {
     pub(super) fn len(&self) -> usize {
-        self.0.num_rows()
+        self.batch.num_rows()
     }
 
     pub(super) fn array<A: Array + 'static>(&self, name: &str) -> Result<&A> {
@@ -216,10 +225,14 @@ impl Group {
     }
 
     pub(super) fn column(&self, name: &str) -> Result<&ArrayRef> {
-        self.0.column_by_name(name).with_context(|| format!("the store lacks the column `{name}`"))
+        self.batch.column_by_name(name).with_context(|| format!("the store lacks the column `{name}`"))
     }
 
     pub(super) fn texts(&self, name: &str) -> Result<Texts<'_>> {
+        static NOTHING: LazyLock<StringArray> = LazyLock::new(|| StringArray::new_null(0));
+        if self.blank.iter().any(|field| field.name() == name) {
+            return Ok(Texts { values: &NOTHING, codes: None });
+        }
         Ok(match self.column(name)?.as_dictionary_opt() {
             Some(codes) => Texts { values: DictionaryArray::values(codes).as_string(), codes: Some(codes) },
             None => Texts { values: self.array(name)?, codes: None },
@@ -243,7 +256,7 @@ impl<'a> Texts<'a> {
     pub(super) fn code(&self, row: usize) -> Option<usize> {
         match self.codes {
             Some(codes) => codes.key(row),
-            None => self.values.is_valid(row).then_some(row),
+            None => (row < self.values.len() && self.values.is_valid(row)).then_some(row),
         }
     }
 
