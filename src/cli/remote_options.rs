@@ -15,18 +15,25 @@ use crate::engine::replay::{self, Replayed};
 use crate::model::text::inert;
 use crate::{bail_usage, report};
 
+/// What any command that may send needs.
+#[derive(clap::Args)]
+pub(super) struct Approval {
+    /// Send to a decision model without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Spend at most this in this run; with too little for every call, a replay scores a weighted sample
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    budget: Option<f64>,
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "With a decision model (--classifier openrouter, or a URL)")]
 pub struct RemoteOptions {
-    /// Send without asking
-    #[arg(long, short)]
-    yes: bool,
+    #[command(flatten)]
+    approval: Approval,
     /// Print the requests that would be sent, and send nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Spend at most this in this run; if that is too little for every call, score a weighted sample
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    budget: Option<f64>,
     /// Score a weighted sample: a number of calls, or a share such as 10%
     #[arg(long, value_name = "N|P%", value_parser = share)]
     sample: Option<Share>,
@@ -94,17 +101,19 @@ fn show(common: &Common, plan: &Plan) -> io::Result<()> {
     writeln!(anstream::stderr(), "{}", report::remote::plan(plan).trim_end())
 }
 
-impl RemoteOptions {
-    fn asking<'a>(&self, approve: &'a (dyn Fn(&Plan) -> Result<()> + Sync)) -> Asking<'a> {
-        let Self { concurrency, budget, price, allow_data_collection, new_snapshot, sample, .. } = *self;
-        let timeout = Duration::from_secs_f64(self.timeout);
-        let settings = Settings { concurrency, timeout, budget, price, allow_data_collection, deadline: None };
-        let (model, honours, repeat) = (self.model.clone(), self.honours.clone(), self.repeat.unwrap_or_default());
-        Asking { settings, model, new_snapshot, sample, repeat, honours, approve }
-    }
-
-    pub(super) fn replay(&self, common: &Common, reading: &Reading) -> Result<Replayed> {
-        replay::replay_asking(&common.options(), reading, Some(&self.asking(&|plan| self.approve(common, plan))))
+impl Approval {
+    /// Lends the default way of asking, under this budget and approval.
+    pub(super) fn with_asking<R>(&self, common: &Common, then: impl FnOnce(&Asking) -> R) -> R {
+        then(&Asking {
+            settings: Settings { budget: self.budget, ..Settings::default() },
+            model: None,
+            new_snapshot: false,
+            sample: None,
+            repeat: 0,
+            honours: Vec::new(),
+            within: None,
+            approve: &|plan| self.approve(common, plan),
+        })
     }
 
     fn approve(&self, common: &Common, plan: &Plan) -> Result<()> {
@@ -122,6 +131,22 @@ impl RemoteOptions {
             ),
         }
     }
+}
+
+impl RemoteOptions {
+    fn with_asking<R>(&self, common: &Common, then: impl FnOnce(Asking) -> R) -> R {
+        let Self { concurrency, price, allow_data_collection, new_snapshot, sample, .. } = *self;
+        let timeout = Duration::from_secs_f64(self.timeout);
+        let (model, honours, repeat) = (self.model.clone(), self.honours.clone(), self.repeat.unwrap_or_default());
+        self.approval.with_asking(common, |asking| {
+            let settings = Settings { concurrency, timeout, price, allow_data_collection, ..asking.settings };
+            then(Asking { settings, model, new_snapshot, sample, repeat, honours, ..*asking })
+        })
+    }
+
+    pub(super) fn replay(&self, common: &Common, reading: &Reading) -> Result<Replayed> {
+        self.with_asking(common, |asking| replay::replay_asking(&common.options(), reading, Some(&asking)))
+    }
 
     /// Prints a request on each line, or under `--json` the plan with a list of them. They are
     /// written as they are made, since together they can be larger than memory.
@@ -133,17 +158,17 @@ impl RemoteOptions {
             Ok(show(common, plan)?)
         };
         let (mut separator, is_terminal) = ("", io::stdout().is_terminal());
-        replay::rehearse(&common.options(), reading, &self.asking(&opening), |body| {
+        let print = |body: &str| {
             let body = if is_terminal { inert(body) } else { body.into() };
-            Ok(writeln!(
-                io::stdout(),
-                "{}{body}",
-                std::mem::replace(&mut separator, if common.json { "," } else { "" })
-            )?)
+            let before = std::mem::replace(&mut separator, if common.json { "," } else { "" });
+            Ok(writeln!(io::stdout(), "{before}{body}")?)
+        };
+        self.with_asking(common, |asking| {
+            replay::rehearse(&common.options(), reading, &Asking { approve: &opening, ..asking }, print)
         })?;
-        Ok(if common.json {
-            writeln!(io::stdout(), "]}}")?
-        } else {
-        })
+        if common.json {
+            writeln!(io::stdout(), "]}}")?;
+        }
+        Ok(())
     }
 }

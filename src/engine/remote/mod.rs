@@ -4,6 +4,7 @@ mod plan;
 mod send;
 
 use anyhow::{Result, bail};
+use fixedbitset::FixedBitSet;
 use serde::Serialize;
 
 pub use plan::Plan;
@@ -15,6 +16,7 @@ use crate::classify::{Classifier, Identity};
 use crate::store::{Dataset, Store, Writer};
 
 /// How the user wants a decision model asked.
+#[derive(Clone)]
 pub struct Asking<'a> {
     pub settings: Settings,
     pub model: Option<String>,
@@ -24,6 +26,8 @@ pub struct Asking<'a> {
     pub repeat: usize,
     /// The restrictions that the user vouches the destination honours: `zdr`, or a region.
     pub honours: Vec<String>,
+    /// The only rows to ask about, when a change is being tried. The store's sample is then left as it is.
+    pub within: Option<&'a FixedBitSet>,
     /// Shows a plan, and fails unless the user agrees to it.
     pub approve: &'a (dyn Fn(&Plan) -> Result<()> + Sync),
 }
@@ -145,7 +149,7 @@ impl Workspace {
         let plan = self.plan(&decisions, asking)?;
         let mut session = self.open_session(&decisions, asking, &plan, None)?;
         decisions.remember()?;
-        if !plan.is_settled {
+        if !plan.is_settled && asking.within.is_none() {
             decisions.cache.set_sample(&decisions.server.model, plan.sample.as_ref())?;
         }
         session.iter().try_for_each(|session| self.send(&decisions, session, asking, &plan))?;

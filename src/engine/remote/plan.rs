@@ -85,7 +85,7 @@ impl Workspace {
         if self.has_every_answer(decisions)? {
             return Ok(Plan { is_settled: true, ..blank });
         }
-        let is_sampled = asking.sample.is_some() || asking.settings.budget.is_some();
+        let is_sampled = asking.within.is_none() && (asking.sample.is_some() || asking.settings.budget.is_some());
         let needs = self.needs(decisions, asking, is_sampled)?;
         let (sample, chosen) = if is_sampled {
             draw(decisions, asking, &needs).map(|(sample, chosen)| (Some(sample), chosen))?
@@ -94,7 +94,9 @@ impl Workspace {
         };
         let sampled =
             sample.as_ref().map(|sample| sample.certain.len() + chosen.len()).filter(|&calls| calls < needs.len());
-        let asked = chosen.into_iter().filter(|need| need.size.requests > 0).unique_by(|need| need.state).collect_vec();
+        let is_wanted =
+            |need: &&Need| need.size.requests > 0 && asking.within.is_none_or(|rows| rows.contains(need.row as usize));
+        let asked = chosen.into_iter().filter(is_wanted).unique_by(|need| need.state).collect_vec();
         let plan = Plan {
             withheld: blank.stored_calls - needs.len(),
             cut_calls: asked.iter().filter(|need| need.is_cut).count(),

@@ -92,9 +92,10 @@ impl<'a> Node<'a, '_> {
         self.value.as_object().into_iter().flatten()
     }
 
-    /// A field that is set; null counts as unset.
+    /// A field that is set. JSON's null counts as unset; in TOML it is what `nan` and `inf` become.
     pub fn get(&self, name: &str) -> Option<Self> {
-        let (key, value) = self.fields().find(|(key, value)| self.spells(key, name) && !value.is_null())?;
+        let is_set = |value: &Value| !value.is_null() || self.dialect == Dialect::Own;
+        let (key, value) = self.fields().find(|(key, value)| self.spells(key, name) && is_set(value))?;
         Some(self.child(Step::Key(key), value))
     }
 

@@ -41,7 +41,8 @@ impl Source {
                 MOST_BYTES >> 20
             )));
         }
-        Ok(Self::new(path.display(), read_user_file(path)?))
+        // Line ends must not change a rule's wording, by which its scores are kept.
+        Ok(Self::new(path.display(), read_user_file(path)?.replace("\r\n", "\n")))
     }
 
     pub fn is_json(&self) -> bool {

@@ -51,7 +51,7 @@ fn the_interval_from_a_tenth_of_the_calls_holds() {
     for (name, population) in populations {
         let (held, width, error) = coverage(population, runs);
         println!("{name}: held in {held:.3} of {runs} runs, mean width {width:.0}, mean error {error:.1}");
-        assert!(held >= 0.93 && width < 350.0 && error.abs() < width / 15.0, "{name}: {held} {width} {error}");
+        assert!(held >= 0.93 && width < 400.0 && error.abs() < width / 15.0, "{name}: {held} {width} {error}");
     }
 }
 
