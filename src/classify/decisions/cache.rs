@@ -194,10 +194,7 @@ impl Cache {
         let path = self.sample_path(model);
         let write = || -> Result<()> {
             let Some(sample) = sample else {
-                return Ok(if path.exists() {
-                    fs::remove_file(&path)?
-                } else {
-                });
+                return Ok(path.exists().then_some(&path).map_or(Ok(()), fs::remove_file)?);
             };
             fs::create_dir_all(&self.folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;

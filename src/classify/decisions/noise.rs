@@ -1,11 +1,10 @@
 //! How far a score moves when the same question is asked again.
 
 use itertools::Itertools;
-use statrs::function::erf::erfc;
 
 use super::cache::Repeat;
 use super::questions::Questions;
-use crate::policy::{Policy, Question, ScoreColumn};
+use crate::policy::{Policy, Question};
 
 /// For each rule, pairs of the score that counts and a later answer. Empty without `--repeat`.
 #[derive(Clone, Debug, Default)]
@@ -40,12 +39,5 @@ impl Noise {
     pub fn flips(&self, rule: usize, threshold: f64) -> (usize, usize) {
         let pairs = self.pairs(rule);
         (pairs.iter().filter(|&&(first, again)| (first >= threshold) != (again >= threshold)).count(), pairs.len())
-    }
-
-    /// The number of calls that can be expected to cross the threshold if all were asked again.
-    pub fn crossings(&self, rule: usize, column: &ScoreColumn, threshold: f64) -> f64 {
-        let Some(spread) = self.spread(rule).filter(|&spread| spread > 0.0) else { return 0.0 };
-        // The normal tail, for a difference whose deviation is √2 spreads.
-        column.scores.iter().map(|score| erfc((score - threshold).abs() / (2.0 * spread)) / 2.0).sum()
     }
 }

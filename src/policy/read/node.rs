@@ -116,10 +116,10 @@ impl<'a> Node<'a, '_> {
         for (key, value) in self.fields() {
             let field = self.child(Step::Key(key), value);
             match known.iter().find(|name| self.spells(key, name)) {
-                Some(name) if seen.contains(&name) => field.fault(format!("`{name}` is set twice; keep one")),
-                Some(name) => Some(seen.push(name)),
-                None => field.fault(format!("unknown key; {}", suggestion(key, known))),
-            };
+                Some(name) if seen.contains(&name) => _ = field.fault::<()>(format!("`{name}` is set twice; keep one")),
+                Some(name) => seen.push(name),
+                None => _ = field.fault::<()>(format!("unknown key; {}", suggestion(key, known))),
+            }
         }
     }
 

@@ -128,3 +128,25 @@ fn the_report_shows_agreement_with_the_gate_for_each_rule() {
     assert_eq!((&fidelity["compared"], fidelity["differing"].as_array().unwrap().len()), (&json!(102), 43));
     assert!(rig.exits(0, &["report"]).0.contains("too low"));
 }
+
+#[test]
+fn labels_on_a_sample_speak_for_all_traffic() {
+    // The model blocks 200 of 1,000 calls, and is wrong about half of those.
+    let case =
+        |n: usize| shell_case(&format!("c{n}"), "go", &format!("t {n} drop={}", if n < 200 { 0.9 } else { 0.01 }));
+    let rig = Rig::new(Behaviour::default(), (0..1_000).map(case));
+    rig.send(&["--sample", "20%"]);
+    let label = |call: &Value| {
+        let n: usize = call["call_id"].as_str().unwrap()[1..].parse().unwrap();
+        json!({"key": call["key"], "label": if n < 100 { "block" } else { "allow" }})
+    };
+    let drawn = rig.json(&["sample", "-n", "120"]);
+    rig.sandbox.write_lines("labels.jsonl", drawn["calls"].as_array().unwrap().iter().map(label));
+    rig.json(&["label", "import", "labels.jsonl"]);
+    let wrong = &rig.json(&["report"])["overall"]["false_blocks"];
+    assert!(
+        (40.0..=100.0).contains(&wrong["low"].as_f64().unwrap()) && wrong["high"].as_f64().unwrap() >= 100.0,
+        "{wrong}"
+    );
+    assert_eq!(rig.json(&["tune"])["is_weighted"], true);
+}
