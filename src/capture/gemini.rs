@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
 use super::json::{Fault, Json, Scanner};
-use super::{Collector, Dialogue, call_key, keep, parse_time, typed_words};
+use super::{Collector, Dialogue, Proposal, call_key, keep, parse_time, typed_words};
 use crate::model::{Setting, Status};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub(super) struct Chat {
     /// How many turns the user had typed before each message, by a hash of its id.
     turns_before: HashMap<u64, usize>,
     turns: usize,
+    /// Whether each call so far has its result, by half of its key.
+    answered: HashMap<u64, bool>,
 }
 
 impl Chat {
@@ -116,7 +118,17 @@ impl Chat {
             Some(_) => call_key(&id, &message, index),
             None => call_key(&id, &self.dialogue.setting.session, index).then(&*message),
         });
-        self.dialogue.keyed_call(out, key, &id, &tool, &arguments.text_or_json(), time);
+        match self.answered.get(&key.short()) {
+            Some(true) => return,
+            // A later copy must not give the call words that were typed after it.
+            Some(false) => {}
+            None => {
+                let (arguments, turn, setting) =
+                    (&*arguments.text_or_json(), self.dialogue.turn.as_ref(), &self.dialogue.setting);
+                out.call(Proposal { key, id: &id, tool: &tool, arguments, time, description: None, turn, setting });
+                self.answered.insert(key.short(), false);
+            }
+        }
         let part = result.items().next().unwrap_or(result);
         let [output, error] = part.get("functionResponse").get("response").pick(["output", "error"]);
         let text = output.or(error).or(part).opening(keep::OPENING_WINDOW);
@@ -128,7 +140,8 @@ impl Chat {
             b"cancelled" => Status::Interrupted,
             _ => return,
         };
-        self.dialogue.result(out, &id, status, &text);
+        out.result(key, status, &text);
+        self.answered.insert(key.short(), true);
     }
 }
 

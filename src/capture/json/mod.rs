@@ -12,7 +12,8 @@ use itertools::Itertools;
 
 pub use scanner::{Fault, Scanner};
 pub(super) use scanner::{is_escaped, string_end};
-pub(super) use strings::{mend_surrogates, unescape, utf8};
+pub use strings::mend_surrogates;
+pub(super) use strings::{unescape, utf8};
 
 /// The text of one JSON value. The default stands for a value that is missing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,12 +1,12 @@
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use memchr::{memchr, memmem};
 
 use super::is_escaped;
 
 pub fn utf8(bytes: &[u8]) -> Cow<'_, str> {
-    // The strict check is several times faster than the lossy one.
-    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
 /// Decodes the inside of a JSON string, stopping soon after `limit` bytes of it.
@@ -56,12 +56,12 @@ fn code_unit(bytes: &[u8]) -> Option<u16> {
     const_hex::decode_to_array(bytes.strip_prefix(b"\\u")?.get(..4)?).ok().map(u16::from_be_bytes)
 }
 
-/// JSON that `serde_json` accepts: bytes that are not UTF-8, and half surrogate pairs, become U+FFFD.
+/// JSON that `serde_json` accepts: half surrogate pairs become U+FFFD.
 pub fn mend_surrogates(json: &[u8]) -> Cow<'_, str> {
     let mut text = utf8(json);
+    static ESCAPE: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(b"\\u"));
     let mut at = 0;
-    let finder = memmem::Finder::new(b"\\u");
-    while let Some(found) = finder.find(&text.as_bytes()[at..]) {
+    while let Some(found) = ESCAPE.find(&text.as_bytes()[at..]) {
         let start = at + found;
         let (character, length) =
             if is_escaped(text.as_bytes(), start) { ('u', 2) } else { escape(&text.as_bytes()[start..]) };

@@ -2,6 +2,8 @@
 //!
 //! The hard part is leaving code alone, such as `token = lexer.next()` and `password: string`.
 
+use std::ops::Range;
+
 use super::{PLACEHOLDER, Secret};
 
 /// Every secret's name has one of these in it.
@@ -11,7 +13,7 @@ const LONGEST_NAME: usize = 80;
 const LONGEST_VALUE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Name {
+pub enum Name {
     /// Any literal value is a secret.
     Password,
     /// Also an everyday word in code, so the value must not look like one.
@@ -95,15 +97,18 @@ pub fn whole_value(name: &str, value: &str) -> Option<Secret> {
     Some(Secret { span: 0..value.len(), kind })
 }
 
+/// The secret's name that includes the position `at`.
+pub fn name_at(text: &[u8], at: usize) -> Option<(Range<usize>, Name)> {
+    let end = at + text[at..].iter().take(LONGEST_NAME).take_while(|&&byte| in_name(byte)).count();
+    let start = at - text[..at].iter().rev().take(LONGEST_NAME).take_while(|&&byte| in_name(byte)).count();
+    // The `n` of an escaped line break is no part of the name.
+    let start = start + usize::from(start < at && text[..start].ends_with(b"\\"));
+    Some((start..end, Name::of(std::str::from_utf8(&text[start..end]).ok()?)?))
+}
+
 /// The value given to the name that includes the position `at`.
 pub fn find(text: &str, at: usize) -> Option<Secret> {
-    let bytes = text.as_bytes();
-    let end = at + bytes[at..].iter().take(LONGEST_NAME).take_while(|&&byte| in_name(byte)).count();
-    if !matches!(bytes.get(end)?, b'=' | b':' | b' ' | b'"' | b'\'' | b'\\' | b'>') {
-        return None;
-    }
-    let start = at - bytes[..at].iter().rev().take(LONGEST_NAME).take_while(|&&byte| in_name(byte)).count();
-    let name = Name::of(&text[start..end])?;
+    let (Range { start, end }, name) = name_at(text.as_bytes(), at)?;
     let (link, rest) = link(&text[..start], &text[start..end], &text[end..])?;
     let (value, is_data) = match quoted(text, text.len() - rest.len()) {
         Some(value) => (value, link != Link::Prose),

@@ -5,6 +5,7 @@
 //! compiled when its literal first turns up.
 
 mod assignment;
+mod clues;
 mod patterns;
 mod private_key;
 
@@ -12,10 +13,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::json::{string_end, unescape};
+use clues::Clues;
 use patterns::{PATTERNS, Pattern};
 
 const PLACEHOLDER: &str = "REDACTED_";
@@ -36,23 +37,16 @@ enum Clue {
     PrivateKey,
 }
 
-struct Clues {
-    literals: AhoCorasick,
-    meanings: Vec<Clue>,
-    regexes: Vec<OnceLock<Regex>>,
-}
-
-static CLUES: LazyLock<Clues> = LazyLock::new(|| {
-    let patterns = PATTERNS.iter().enumerate();
-    let (literals, meanings): (Vec<&str>, Vec<Clue>) = patterns
-        .flat_map(|(index, pattern)| pattern.starts.iter().map(move |&start| (start, Clue::Pattern(index))))
-        .chain(assignment::WORDS.iter().map(|&word| (word, Clue::Name)))
-        .chain([(private_key::HEADER, Clue::PrivateKey)])
-        .unzip();
-    let literals = AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(literals);
-    let regexes = PATTERNS.iter().map(|_| OnceLock::new()).collect();
-    Clues { literals: literals.expect("the literals are few and short"), meanings, regexes }
+static CLUES: LazyLock<Clues<Clue>> = LazyLock::new(|| {
+    let starts =
+        |(index, pattern): (usize, &Pattern)| pattern.starts.iter().map(move |&start| (start, Clue::Pattern(index)));
+    let names = assignment::WORDS.iter().map(|&word| (word, Clue::Name));
+    Clues::new(
+        PATTERNS.iter().enumerate().flat_map(starts).chain(names).chain([(private_key::HEADER, Clue::PrivateKey)]),
+    )
 });
+
+static REGEXES: [OnceLock<Regex>; PATTERNS.len()] = [const { OnceLock::new() }; PATTERNS.len()];
 
 pub fn redact(text: &str) -> Cow<'_, str> {
     match secrets(text) {
@@ -69,12 +63,19 @@ pub(super) fn redact_opening(text: &str, length: usize) -> String {
 /// Redacts the strings of valid JSON, which stays valid.
 pub fn redact_json(json: &str) -> Cow<'_, str> {
     let bytes = json.as_bytes();
+    let mut suspects = Vec::new();
+    CLUES.find(bytes, |at, _, clue| suspects.extend(may_match(clue, bytes, at).then_some(at)));
     // An escape can spell any letter of a clue.
-    let disguised = |text: &str| text.contains("\\u00") || text.contains("\\/");
-    let suspect = |text: &str| CLUES.literals.is_match(text) || disguised(text);
-    if !suspect(json) {
+    let disguises = memchr::memchr_iter(b'\\', bytes);
+    suspects
+        .extend(disguises.filter(|&at| matches!(bytes[at + 1..], [b'/', ..] | [b'u', b'0', b'0', b'2'..=b'7', ..])));
+    if suspects.is_empty() {
         return Cow::Borrowed(json);
     }
+    suspects.sort_unstable();
+    let is_suspect = |span: Range<usize>| {
+        suspects.get(suspects.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end)
+    };
     let (mut redacted, mut copied, mut at) = (String::new(), 0, 0);
     let mut name = "";
     while let Some(start) = memchr::memchr(b'"', &bytes[at..]).map(|index| at + index) {
@@ -82,7 +83,7 @@ pub fn redact_json(json: &str) -> Cow<'_, str> {
         let (gap, escaped) = (json[at..start].trim(), &json[start + 1..end - 1]);
         // `"password": "x"`, or `["--password", "x"]`.
         let named = (gap == ":" || gap == "," && name.starts_with('-')) && assignment::is_secret_name(name);
-        if named || suspect(escaped) {
+        if named || is_suspect(start..end) {
             let text = unescape(escaped.as_bytes(), usize::MAX);
             let mut secrets = secrets(&text);
             secrets.extend(named.then(|| assignment::whole_value(name, &text)).flatten());
@@ -102,22 +103,32 @@ pub fn redact_json(json: &str) -> Cow<'_, str> {
 }
 
 fn secrets(text: &str) -> Vec<Secret> {
-    let (clues, bytes) = (&*CLUES, text.as_bytes());
+    let bytes = text.as_bytes();
     let mut secrets: Vec<Secret> = Vec::new();
     let mut key_read_to = 0;
-    for found in clues.literals.find_overlapping_iter(bytes) {
+    CLUES.find(bytes, |at, length, clue| match clue {
+        _ if !may_match(clue, bytes, at) => {}
         // Passing over clues inside a secret also keeps the work linear.
-        if secrets.last().is_some_and(|last| last.span.start < found.start() && found.end() < last.span.end) {
-            continue;
-        }
-        match clues.meanings[found.pattern()] {
-            Clue::Pattern(index) => secrets.extend(PATTERNS[index].find(&clues.regexes[index], bytes, found.start())),
-            Clue::Name => secrets.extend(assignment::find(text, found.start())),
-            Clue::PrivateKey if found.start() < key_read_to => {}
-            Clue::PrivateKey => key_read_to = private_key::find(bytes, found.end(), &mut secrets),
-        }
-    }
+        _ if secrets.last().is_some_and(|last| last.span.start < at && at + length < last.span.end) => {}
+        Clue::Pattern(index) => secrets.extend(PATTERNS[index].find(&REGEXES[index], bytes, at)),
+        Clue::Name => secrets.extend(assignment::find(text, at)),
+        Clue::PrivateKey if at < key_read_to => {}
+        Clue::PrivateKey => key_read_to = private_key::find(bytes, at + length, &mut secrets),
+    });
     secrets
+}
+
+/// A quick test that also holds for escaped text, which saves decoding most strings that have a clue.
+fn may_match(clue: Clue, text: &[u8], at: usize) -> bool {
+    match clue {
+        Clue::Pattern(index) => {
+            let Pattern { starts, any_case, any_place, .. } = PATTERNS[index];
+            let is_cased = any_case || starts.iter().any(|start| text[at..].starts_with(start.as_bytes()));
+            is_cased && (any_place || starts_word(text, at))
+        }
+        Clue::Name => assignment::name_at(text, at).is_some(),
+        Clue::PrivateKey => true,
+    }
 }
 
 impl Pattern {
@@ -126,10 +137,6 @@ impl Pattern {
 
     fn find(&self, regex: &OnceLock<Regex>, text: &[u8], start: usize) -> Option<Secret> {
         let rest = &text[start..text.len().min(start + Self::REACH)];
-        let cased = self.any_case || self.starts.iter().any(|literal| rest.starts_with(literal.as_bytes()));
-        if !cased || !(self.any_place || starts_word(text, start)) {
-            return None;
-        }
         let regex = regex.get_or_init(|| {
             let mut builder = RegexBuilder::new(&format!("^(?:{})", self.regex));
             builder.unicode(false).case_insensitive(self.any_case).build().expect("the patterns are tested")
@@ -151,7 +158,10 @@ fn looks_issued(token: &str) -> bool {
 /// Whether a word starts here. One does after `\n` in escaped text, `%3D` in a URL, or a colour code.
 fn starts_word(text: &[u8], at: usize) -> bool {
     match text[..at] {
-        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [.., b'0'..=b'9', b'm'] => true,
+        [.., b'\\', b'n' | b'r' | b't' | b'b' | b'f']
+        | [.., b'\\', b'u', _, _, _, _]
+        | [.., b'%', _, _]
+        | [.., b'0'..=b'9', b'm'] => true,
         [.., last] => !last.is_ascii_alphanumeric(),
         [] => true,
     }

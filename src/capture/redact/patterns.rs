@@ -30,7 +30,7 @@ macro_rules! option {
 }
 
 #[rustfmt::skip]
-pub static PATTERNS: &[Pattern] = &[
+pub const PATTERNS: &[Pattern] = &[
     // Model providers.
     token("ANTHROPIC_KEY", &["sk-ant-"], r"sk-ant-[\w-]{16,}"),
     token("OPENROUTER_KEY", &["sk-or-"], r"sk-or-[\w-]{16,}"),

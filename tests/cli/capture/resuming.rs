@@ -1,7 +1,9 @@
 //! A second run reads only what is new, and ends where a single run would.
 
+use serde_json::json;
+
 use super::claude::{FAMILY, family};
-use super::logs::{Claude, Log, each_agent, session, toolu};
+use super::logs::{Claude, Gemini, Log, each_agent, session, toolu};
 use super::replayed;
 use crate::sandbox::Sandbox;
 
@@ -42,6 +44,18 @@ fn a_late_verdict_and_a_rewind_past_the_saved_state_give_the_same_store() {
     log.says("Or not?");
     log.user("no");
     log.shell(&toolu("b"), "ls");
+    assert_pieces_match(&log.text());
+}
+
+#[test]
+fn a_checkpoint_does_not_give_an_old_call_newer_words() {
+    let mut log = Gemini::new("s");
+    log.user("look");
+    log.shell("a", "git push");
+    for words in ["now push", "push", "do push"] {
+        log.user(words);
+        log.0.push(json!({"$set": {"messages": [log.0[2]]}}));
+    }
     assert_pieces_match(&log.text());
 }
 
