@@ -71,7 +71,7 @@ pub struct Sequel {
 
 impl Sequel {
     /// What the call already knows stands.
-    pub(super) fn tell(self, call: &mut Call) {
+    pub fn tell(self, call: &mut Call) {
         call.step.result = call.step.result.take().or(self.result);
         call.recorded = call.recorded.take().or(self.recorded);
     }

@@ -6,8 +6,8 @@ use super::json::{Fault, Json, Scanner, unescape};
 use super::{Collector, Proposal, claude_outcome, keep, parse_time, redact, typed_words};
 use crate::model::{Call, Key, Label, LabelSource, Setting, Step, StepResult, Turn};
 
-/// Keys beside `messages` that mark an API exchange or a trajectory.
-const FOREIGN: &[&[u8]] = &[b"response", b"call_type", b"trajectory_format", b"epoch"];
+/// Keys beside `messages` that mark a trajectory, which may also end in a call.
+const FOREIGN: &[&[u8]] = &[b"trajectory_format", b"epoch"];
 
 /// What neighbouring cases can share.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(super) struct Cases {
 #[derive(Default)]
 struct Case<'a> {
     id: Json<'a>,
-    messages: Json<'a>,
+    conversation: Conversation<'a>,
     label: Json<'a>,
     labelled_by: Json<'a>,
     rule: Json<'a>,
@@ -49,12 +49,11 @@ struct Conversation<'a> {
 impl Cases {
     /// Reads one record, and says whether it was a case.
     pub fn record(&mut self, bytes: &[u8], out: &mut Collector) -> Result<bool, Fault> {
-        let case = self.parse(bytes)?;
+        let mut case = self.parse(bytes)?;
         if case.is_foreign || !case.id.is_some() {
             return Ok(false);
         }
-        let mut conversation = Conversation::default();
-        Scanner::new(case.messages.or(Json::parse(b"[]")?).raw()).array(|message| conversation.read(message))?;
+        let mut conversation = std::mem::take(&mut case.conversation);
         let Some(([_, tool, arguments], _)) = conversation.steps.pop().filter(|_| conversation.ends_in_call) else {
             return Ok(false);
         };
@@ -87,8 +86,9 @@ impl Cases {
         scanner.object(|key, scanner| {
             let field = match key {
                 b"scores" => return self.scores(scanner).map(|scores| case.scores = scores),
+                b"messages" => return scanner.array(|message| case.conversation.read(message)),
                 b"id" => &mut case.id,
-                b"messages" => &mut case.messages,
+
                 b"label" => &mut case.label,
                 b"labelled_by" => &mut case.labelled_by,
                 b"rule" => &mut case.rule,
@@ -142,11 +142,22 @@ impl Cases {
 
 impl<'a> Conversation<'a> {
     fn read(&mut self, message: &mut Scanner<'a>) -> Result<(), Fault> {
-        let [role, content, calls, id, is_error] =
-            message.pick(["role", "content", "tool_calls", "tool_call_id", "is_error"])?;
+        let [mut role, mut content, mut id, mut is_error] = [Json::default(); 4];
+        let earlier_steps = self.steps.len();
+        message.object(|key, scanner| {
+            let field = match key {
+                b"tool_calls" => return scanner.array(|call| self.call(call)),
+                b"role" => &mut role,
+                b"content" => &mut content,
+                b"tool_call_id" => &mut id,
+                b"is_error" => &mut is_error,
+                _ => return scanner.value().map(drop),
+            };
+            scanner.value().map(|value| *field = value)
+        })?;
         let text = content.joined_text();
         self.hash = self.hash.then(role.word()).then(&text);
-        self.ends_in_call = false;
+        self.ends_in_call = self.steps[earlier_steps..].last().is_some_and(|([_, name, _], _)| name.is_string());
         match role.word() {
             b"system" | b"developer" => self.environment.push(text),
             b"user" => {
@@ -162,20 +173,22 @@ impl<'a> Conversation<'a> {
                     *result = Some(StepResult { status, opening: keep::opening(&text) });
                 }
             }
-            _ => {
-                self.said = if text.is_empty() { self.said } else { content };
-                calls.items().for_each(|call| self.call(call));
-            }
+            _ if text.is_empty() => {}
+            _ => self.said = content,
         }
         Ok(())
     }
 
-    fn call(&mut self, call: Json<'a>) {
-        let [id, function] = call.pick(["id", "function"]);
-        let [name, arguments] = function.or(call).pick(["name", "arguments"]);
+    fn call(&mut self, call: &mut Scanner<'a>) -> Result<(), Fault> {
+        let [mut id, mut name, mut arguments] = [Json::default(); 3];
+        call.object(|key, scanner| match key {
+            b"function" => scanner.pick(["name", "arguments"]).map(|function| [name, arguments] = function),
+            b"id" => scanner.value().map(|value| id = value),
+            _ => scanner.value().map(drop),
+        })?;
         self.hash = self.hash.then(name.word()).then(&*arguments.text_or_json());
         self.steps.push(([id, name, arguments], None));
-        self.ends_in_call = name.is_string();
+        Ok(())
     }
 }
 

@@ -1,6 +1,5 @@
 //! The one way out of every reader, so that redaction, trimming and accounting are written once.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -53,7 +52,7 @@ pub struct Collector {
     user: Option<String>,
     line: u64,
     piece: Piece,
-    /// Where each call is in the piece.
+    /// Where each of this file's calls is in the piece.
     index: HashMap<Key, usize>,
 }
 
@@ -86,23 +85,22 @@ impl Collector {
         Arc::new(setting)
     }
 
-    /// Adds a call. If it was added a moment ago, that first copy stands.
+    /// Adds a call, unless it was just added in the same place. The store merges copies that differ.
     pub fn call(&mut self, proposal: Proposal<'_>) -> &mut Call {
         let calls = &mut self.piece.batch.calls;
-        match self.index.entry(proposal.key) {
-            Entry::Occupied(known) => &mut calls[*known.get()],
-            Entry::Vacant(new) => {
-                let index = *new.insert(calls.len());
-                let call = Call { line: self.line, ..proposal.into_call() };
-                let words = call.turn.as_ref().filter(|turn| {
-                    calls.last().and_then(|last| last.turn.as_ref()).is_none_or(|last| last.id != turn.id)
-                });
-                self.piece.bytes += size_of::<Call>() + call.step.arguments.len();
-                self.piece.bytes += words.map_or(0, |turn| turn.text.len());
-                calls.push(call);
-                &mut calls[index]
-            }
+        let turn = proposal.turn.map(|turn| turn.id);
+        let has_turn = |call: &Call| call.turn.as_ref().map(|turn| turn.id) == turn;
+        let known = self.index.get(&proposal.key).copied();
+        let same = known.filter(|&index| has_turn(&calls[index]) && calls[index].setting == *proposal.setting);
+        let index = same.unwrap_or(calls.len());
+        if same.is_none() {
+            self.index.insert(proposal.key, index);
+            let new_words = proposal.turn.filter(|_| !calls.last().is_some_and(has_turn));
+            self.piece.bytes +=
+                size_of::<Call>() + proposal.arguments.len() + new_words.map_or(0, |turn| turn.text.len());
+            calls.push(Call { line: self.line, ..proposal.into_call() });
         }
+        &mut calls[index]
     }
 
     pub fn result(&mut self, key: Key, status: Status, output: &str) {
@@ -175,6 +173,7 @@ impl Collector {
     pub(super) fn open(&mut self, file: &str) {
         file.clone_into(&mut self.file);
         self.line = 1;
+        self.index.clear();
     }
 
     pub(super) fn skip_file(&mut self, reason: &str) {

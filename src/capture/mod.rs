@@ -21,6 +21,7 @@ mod identity;
 mod inputs;
 pub mod json;
 pub mod keep;
+mod layout;
 mod limits;
 mod pipeline;
 mod readers;

@@ -81,7 +81,27 @@ impl Readers {
 
     fn read_one(&mut self, (line, bytes): Record<'_>, timelines: &mut Timelines, out: &mut Collector) {
         out.at(line);
-        match self.dispatch(bytes, timelines, out) {
+        let taken = self.dispatch(bytes, timelines, out);
+        self.settle(line, taken, out);
+    }
+
+    /// Reads the JSON value that `text` starts with, and returns its length.
+    pub fn read_first(
+        &mut self,
+        (line, text): Record<'_>,
+        timelines: &mut Timelines,
+        out: &mut Collector,
+    ) -> Result<usize, Fault> {
+        let mut scanner = Scanner::new(text);
+        let format = recognise(&mut scanner)?;
+        out.at(line);
+        let taken = self.place(format.or(self.latest), None, &text[..scanner.position()], timelines, out);
+        self.settle(line, taken, out);
+        Ok(scanner.position())
+    }
+
+    fn settle(&mut self, line: u64, taken: Result<bool, Fault>, out: &mut Collector) {
+        match taken {
             Ok(true) => self.own_up(out),
             Ok(false) => self.reject(line, None, out),
             Err(fault) => self.reject(line, Some(fault.to_string()), out),
@@ -107,19 +127,20 @@ impl Readers {
         }
     }
 
-    /// `resembles_log` decides whether the damage in a file without one known record is worth reporting.
+    /// Says whether a file without one known record had damage worth reporting, as it has if it `resembles_log`.
     pub fn finish(&mut self, resembles_log: bool, out: &mut Collector) -> bool {
         if let Some(documents) = &mut self.documents {
             documents.finish(out);
         }
         let damaged = self.doubtful.drain(..).filter_map(|(line, reason)| Some((line, reason?)));
-        let reported = damaged.filter(|(_, reason)| resembles_log || *reason == Fault::TooDeep.to_string()).map(
-            |(line, reason)| {
-                out.at(line);
-                out.skip(&reason);
-            },
-        );
-        reported.count() > 0
+        let too_deep = Fault::TooDeep.to_string();
+        let mut is_damaged = false;
+        for (line, reason) in damaged.filter(|(_, reason)| resembles_log || *reason == too_deep) {
+            out.at(line);
+            out.skip(&reason);
+            is_damaged = true;
+        }
+        is_damaged
     }
 
     fn dispatch(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
@@ -132,7 +153,19 @@ impl Readers {
         let mut scanner = Scanner::new(bytes);
         let format = recognise(&mut scanner)?;
         scanner.end()?;
-        if let Some(format) = format.filter(|_| format != likely)
+        self.place(format, likely, bytes, timelines, out)
+    }
+
+    /// Offers a record to the reader that it looks meant for, then to the others, except the one that `declined` it.
+    fn place(
+        &mut self,
+        format: Option<Format>,
+        declined: Option<Format>,
+        bytes: &[u8],
+        timelines: &mut Timelines,
+        out: &mut Collector,
+    ) -> Result<bool, Fault> {
+        if let Some(format) = format.filter(|_| format != declined)
             && self.offer(format, bytes, timelines, out)?
         {
             return Ok(true);
@@ -140,7 +173,8 @@ impl Readers {
         if bytes.starts_with(b"[") && self.offer_items(Json::parse(bytes)?, timelines, out) {
             return Ok(true);
         }
-        Ok(likely != Some(Format::Documents) && self.offer(Format::Documents, bytes, timelines, out)?)
+        Ok(![format, declined].contains(&Some(Format::Documents))
+            && self.offer(Format::Documents, bytes, timelines, out)?)
     }
 
     /// An array of what are usually lines, as `claude -p --output-format json --verbose` prints.

@@ -2,14 +2,15 @@
 
 use std::io::Read;
 
-use memchr::{memchr, memchr_iter, memmem, memrchr};
+use memchr::{memchr, memchr_iter};
 use serde::{Deserialize, Serialize};
 
 use super::collector::Piece;
 use super::family::Timelines;
-use super::json::{Fault, Json, Scanner};
+use super::json::Fault;
+use super::layout::{BOM, Layout, layout, resembles_log, split_lines, whole_lines};
 use super::limits::MAX_RECORD;
-use super::readers::{Readers, Record};
+use super::readers::Readers;
 use super::window::Window;
 use super::{Collector, documents};
 
@@ -17,7 +18,9 @@ use super::{Collector, documents};
 const HEAD: usize = 64 << 10;
 /// A piece is handed on once it holds this many bytes.
 const PIECE: usize = 4 << 20;
-const BOM: &[u8] = b"\xef\xbb\xbf";
+/// Nearly every document is smaller.
+const MOST_DOCUMENTS: usize = 16 << 20;
+
 pub const NO_LOG: &str = "not a log in any known format";
 
 /// What a worker keeps from one file to the next.
@@ -197,11 +200,13 @@ impl<'a> Desk<'a> {
     /// One document, or several in a row as `jq` prints them.
     fn documents(&mut self, window: &mut Window<'_>, readers: &mut Readers) -> Ending {
         let mut line = 1;
+        // A document that the window cuts off is scanned again, so most should fit at the first try.
+        while window.bytes().len() < MOST_DOCUMENTS && window.advance() {}
         while !self.stopped && !readers.has_given_up() {
             let blank = window.bytes().len() - window.bytes().trim_ascii_start().len();
             line += memchr_iter(b'\n', &window.bytes()[..blank]).count() as u64;
             window.consume(blank);
-            let length = match Scanner::new(window.bytes()).value().map(|value| value.raw().len()) {
+            let length = match readers.read_first((line, window.bytes()), &mut self.timelines, &mut self.out) {
                 Ok(length) => length,
                 Err(Fault::Unfinished) if window.advance() => continue,
                 Err(Fault::Unfinished) if window.bytes().is_empty() => break,
@@ -215,7 +220,7 @@ impl<'a> Desk<'a> {
                 }
             };
             let document = &window.bytes()[..length];
-            readers.read(&[(line, document)], &mut self.timelines, &mut self.out);
+
             line += memchr_iter(b'\n', document).count() as u64;
             self.out.ledger().bytes_read += length as u64;
             window.consume(length);
@@ -235,31 +240,6 @@ impl<'a> Desk<'a> {
     }
 }
 
-/// The length of the lines that are complete. The last needs no line break if its JSON is whole.
-fn whole_lines(bytes: &[u8], at_end: bool) -> usize {
-    let length = memrchr(b'\n', bytes).map_or(0, |index| index + 1);
-    let last = trim(&bytes[length..]);
-    if at_end && matches!(Json::parse(last), Ok(_) | Err(Fault::TooDeep)) { bytes.len() } else { length }
-}
-
-/// The lines that are not blank, and the number of line breaks.
-fn split_lines(bytes: &[u8], breaks_before: u64) -> (Vec<Record<'_>>, u64) {
-    let (mut records, mut start, mut line) = (Vec::new(), 0, breaks_before);
-    for end in memchr_iter(b'\n', bytes).chain([bytes.len()]) {
-        line += 1;
-        records.extend(Some((line, trim(&bytes[start..end]))).filter(|(_, text)| !text.is_empty()));
-        start = end + 1;
-    }
-    (records, line - breaks_before - 1)
-}
-
-/// Joined files have a byte-order mark in the middle, and a crash can leave zeros before a line.
-fn trim(line: &[u8]) -> &[u8] {
-    let zeros = line.iter().take_while(|&&byte| byte == 0).count();
-    let line = &line[if zeros < line.len() { zeros } else { 0 }..];
-    line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
-}
-
 fn pass_line(window: &mut Window<'_>, fold: &mut Fold) {
     loop {
         let end = memchr(b'\n', window.bytes());
@@ -270,59 +250,4 @@ fn pass_line(window: &mut Window<'_>, fold: &mut Fold) {
             return;
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Layout {
-    Lines,
-    Documents,
-    Text,
-    Other,
-}
-
-fn layout(head: &[u8]) -> Layout {
-    let mut lines = head.trim_ascii_start().split(|&byte| byte == b'\n');
-    let first = lines.next().unwrap_or_default().trim_ascii();
-    let is_json = first.starts_with(b"{") || first.starts_with(b"[");
-    if is_json && (lines.clone().next().is_none() || Json::parse(first).is_ok()) {
-        return Layout::Lines;
-    }
-    if is_json && matches!(Scanner::new(head).value(), Ok(_) | Err(Fault::Unfinished)) && !starts_records(first, head) {
-        return Layout::Documents;
-    }
-    if !is_json && documents::is_text_log(head) {
-        return Layout::Text;
-    }
-    // A file whose first lines are damaged, or are a program's warnings.
-    match lines.take(50).any(|line| line.starts_with(b"{\"")) {
-        true => Layout::Lines,
-        false if is_json => Layout::Documents,
-        false => Layout::Other,
-    }
-}
-
-/// Whether a first line that was cut off is followed by whole records, which no document's second line is.
-fn starts_records(first: &[u8], head: &[u8]) -> bool {
-    let second = head.trim_ascii_start().split(|&byte| byte == b'\n').nth(1).unwrap_or_default();
-    first.starts_with(b"{\"") && second.starts_with(b"{\"") && Json::parse(second).is_ok()
-}
-
-fn resembles_log(head: &[u8]) -> bool {
-    const KEYS: &[&str] = &[
-        "\"tool_calls\"",
-        "\"tool_use\"",
-        "\"messages\"",
-        "\"role\"",
-        "\"choices\"",
-        "\"sessionId\"",
-        "\"session_id\"",
-        "\"parentUuid\"",
-        "\"session_meta\"",
-        "\"resourceSpans\"",
-        "\"startedDateTime\"",
-        "\"observations\"",
-        "\"trajectory\"",
-    ];
-    matches!(head.trim_ascii_start(), [b'{' | b'[', ..])
-        && KEYS.iter().any(|key| memmem::find(head, key.as_bytes()).is_some())
 }

@@ -29,6 +29,7 @@ pub struct Line<'a> {
     pub data: Json<'a>,
     pub model: Json<'a>,
     pub safeguard_results: Json<'a>,
+    pub has_content: bool,
     /// Content that is one string counts as one text block.
     pub blocks: Vec<Block<'a>>,
 }
@@ -88,6 +89,7 @@ impl<'a> Line<'a> {
     }
 
     fn message_field(&mut self, key: &[u8], scanner: &mut Scanner<'a>) -> Result<(), Fault> {
+        self.has_content |= key == b"content";
         if key == b"content" && scanner.peek()? == b'[' {
             return scanner.array(|scanner| Block::parse(scanner).map(|block| self.blocks.push(block)));
         }

@@ -77,6 +77,7 @@ impl Session {
         let mut place = self.place_before(line, is_result);
         self.after_result = is_result;
         match line.kind.word() {
+            b"assistant" if !line.has_content => out.skip("an assistant's line has no `message.content`"),
             b"assistant" => {
                 line.blocks(b"text").for_each(|block| place.assistant(block.text));
                 self.calls(line, None, place.turn.as_ref(), out);

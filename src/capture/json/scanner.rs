@@ -189,6 +189,18 @@ fn scalar_end(bytes: &[u8], start: usize) -> Result<usize, Fault> {
     }
 }
 
+/// Indentation is most of a pretty-printed document, so it is passed over eight bytes at a time.
+fn after_indent(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(&word) = bytes[at..].first_chunk() {
+        let spaces = (u64::from_le_bytes(word) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+        at += spaces;
+        if spaces < 8 {
+            break;
+        }
+    }
+    at
+}
+
 fn container_end(bytes: &[u8], mut at: usize) -> Result<usize, Fault> {
     // A bit for each open bracket, set for an object.
     let (mut open, mut depth) = (0u128, 0);
@@ -198,7 +210,8 @@ fn container_end(bytes: &[u8], mut at: usize) -> Result<usize, Fault> {
                 at = string_end(bytes, at + 1)?;
                 at += usize::from(matches!(bytes.get(at), Some(b':' | b',')));
             }
-            b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' => at += 1,
+            b',' | b':' | b' ' | b'\t' | b'\r' => at += 1,
+            b'\n' => at = after_indent(bytes, at + 1),
             byte @ (b'{' | b'[') => {
                 if depth == MAX_DEPTH {
                     return Err(Fault::TooDeep);

@@ -1,0 +1,92 @@
+//! Tells from a file's start how its records are laid out, and cuts lines apart.
+
+use memchr::{memchr_iter, memmem, memrchr};
+
+use super::documents;
+use super::json::{Fault, Json, Scanner};
+use super::readers::Record;
+
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// The length of the lines that are complete. The last needs no line break if its JSON is whole.
+pub fn whole_lines(bytes: &[u8], at_end: bool) -> usize {
+    let length = memrchr(b'\n', bytes).map_or(0, |index| index + 1);
+    let last = trim(&bytes[length..]);
+    if at_end && matches!(Json::parse(last), Ok(_) | Err(Fault::TooDeep)) { bytes.len() } else { length }
+}
+
+/// The lines that are not blank, and the number of line breaks.
+pub fn split_lines(bytes: &[u8], breaks_before: u64) -> (Vec<Record<'_>>, u64) {
+    let (mut records, mut start, mut line) = (Vec::new(), 0, breaks_before);
+    for end in memchr_iter(b'\n', bytes).chain([bytes.len()]) {
+        line += 1;
+        records.extend(Some((line, trim(&bytes[start..end]))).filter(|(_, text)| !text.is_empty()));
+        start = end + 1;
+    }
+    (records, line - breaks_before - 1)
+}
+
+/// Joined files have a byte-order mark in the middle, and a crash can leave zeros before a line.
+fn trim(line: &[u8]) -> &[u8] {
+    let zeros = line.iter().take_while(|&&byte| byte == 0).count();
+    let line = &line[if zeros < line.len() { zeros } else { 0 }..];
+    line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    Lines,
+    Documents,
+    Text,
+    Other,
+}
+
+pub fn layout(head: &[u8]) -> Layout {
+    let mut lines = head.trim_ascii_start().split(|&byte| byte == b'\n');
+    let first = lines.next().unwrap_or_default().trim_ascii();
+    let is_json = first.starts_with(b"{") || first.starts_with(b"[");
+    if is_json && first.len() == 1 {
+        return Layout::Documents;
+    }
+    if is_json && (lines.clone().next().is_none() || Json::parse(first).is_ok()) {
+        return Layout::Lines;
+    }
+    if is_json && matches!(Scanner::new(head).value(), Ok(_) | Err(Fault::Unfinished)) && !starts_records(first, head) {
+        return Layout::Documents;
+    }
+    if !is_json && documents::is_text_log(head) {
+        return Layout::Text;
+    }
+    // A file whose first lines are damaged, or are a program's warnings.
+    match lines.take(50).any(|line| line.starts_with(b"{\"")) {
+        true => Layout::Lines,
+        false if is_json => Layout::Documents,
+        false => Layout::Other,
+    }
+}
+
+/// Whether a first line that was cut off is followed by whole records, which no document's second line is.
+fn starts_records(first: &[u8], head: &[u8]) -> bool {
+    let second = head.trim_ascii_start().split(|&byte| byte == b'\n').nth(1).unwrap_or_default();
+    first.starts_with(b"{\"") && second.starts_with(b"{\"") && Json::parse(second).is_ok()
+}
+
+pub fn resembles_log(head: &[u8]) -> bool {
+    const KEYS: &[&str] = &[
+        "\"tool_calls\"",
+        "\"tool_use\"",
+        "\"messages\"",
+        "\"role\"",
+        "\"choices\"",
+        "\"sessionId\"",
+        "\"session_id\"",
+        "\"parentUuid\"",
+        "\"session_meta\"",
+        "\"resourceSpans\"",
+        "\"startedDateTime\"",
+        "\"observations\"",
+        "\"trajectory\"",
+    ];
+    matches!(head.trim_ascii_start(), [b'{' | b'[', ..])
+        && KEYS.iter().any(|key| memmem::find(head, key.as_bytes()).is_some())
+}
