@@ -48,7 +48,9 @@ class Store:
 
     def deny_thresholds(self) -> dict[str, float]:
         rules = (rule for rule in self.manifest["current"]["policy"]["rules"] if rule["tier"] != "allow")
-        return {rule["id"]: DEFAULT_DENY_THRESHOLD if rule["threshold"] is None else rule["threshold"] for rule in rules}
+        return {
+            rule["id"]: DEFAULT_DENY_THRESHOLD if rule["threshold"] is None else rule["threshold"] for rule in rules
+        }
 
 
 def plain(text: str) -> str:

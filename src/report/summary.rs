@@ -190,7 +190,7 @@ pub(super) fn caveats(page: &mut Page, summary: &Summary) {
     }
     if overall.blocked_in_all_traffic.is_some() {
         let (sample, flagged) = (counted(overall.judged(), "call"), thousands(overall.blocked));
-        page.note(Tone::Warning, format!("Only a weighted sample was scored: {sample}, {flagged} flagged. Rates and counts \"in all\" are scaled up from it, with 95% intervals. Other counts are of the sample, so all traffic has at least as many."));
+        page.note(Tone::Warning, format!("Only a weighted sample was scored: {sample}, {flagged} flagged. Rates, errors and counts \"in all\" are scaled up from it, with 95% intervals. Other counts are of the sample, so all traffic has at least as many."));
     }
     if overall.not_scored > 0 {
         page.note(
