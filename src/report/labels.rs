@@ -55,7 +55,7 @@ pub fn imported(imported: &Imported) -> String {
             "Reviewers disagree on {}; until they agree, that counts as unsure.",
             counted(imported.disagreements, "call")
         );
-        page.advice(Tone::Warning, text, Some("dryfire label agreement".into()));
+        page.note(Tone::Warning, text + " `label agreement` lists them.");
     }
     page.text()
 }

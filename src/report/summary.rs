@@ -101,8 +101,7 @@ pub(super) fn recorded(page: &mut Page, summary: &Summary) {
 
 fn how_to_capture(source: &SourceShare) -> &'static str {
     match source.source.as_str() {
-        _ if source.verdicts == source.calls => "",
-        "cases" => "give each case its scores",
+        name if name == "cases" || source.verdicts == source.calls => "",
         name if name.starts_with("claude") => "use auto mode; it records only the calls that it judges",
         _ => "audit with Armor or dryfire serve; log whole responses",
     }

@@ -110,7 +110,11 @@ impl Diff {
         let doubts = changes.cannot_judge.into_iter().map(|((doubt, rule), rows)| (Some(doubt), rule, rows));
         let violations = judged.iter().filter(|(_, mark)| mark.is_violation()).map(|(row, _)| row);
         let released = violations.filter(|&row| old.loses(&new, row)).collect_vec();
-        let shown = choose(&before, None, released.iter().copied(), VIOLATIONS_SHOWN);
+        let shown = released
+            .iter()
+            .copied()
+            .k_smallest_by_key(VIOLATIONS_SHOWN, |&row| after.traffic.keys[row as usize])
+            .collect();
         let mut diff = Self {
             passed: false,
             failures: Vec::new(),

@@ -82,6 +82,19 @@ impl Table {
             rows: rows.iter().map(|row| used.clone().map(|index| row[index].clone()).collect()).collect(),
         }
     }
+
+    /// Two tables that each have the first column and half of the others.
+    fn halves(&self) -> (Self, Self) {
+        let with = |others: std::ops::Range<usize>| {
+            let kept = std::iter::once(0).chain(others);
+            Self {
+                columns: kept.clone().map(|index| self.columns[index].clone()).collect(),
+                rows: self.rows.iter().map(|row| kept.clone().map(|index| row[index].clone()).collect()).collect(),
+            }
+        };
+        let middle = self.columns.len() / 2 + 1;
+        (with(1..middle), with(middle..self.columns.len()))
+    }
 }
 
 /// Example calls under the name of what they have in common.

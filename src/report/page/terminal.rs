@@ -14,6 +14,8 @@ const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const COMMAND: Style = AnsiColor::Cyan.on_default();
 const GAP: &str = "  ";
+/// A table is split in two rather than cut the names in its first column to less than this.
+const NAME_WIDTH: usize = 20;
 
 impl Page {
     pub fn text(&self) -> String {
@@ -122,6 +124,11 @@ fn column_widths(table: &Table, cells: &[Vec<String>], room: usize) -> Vec<usize
 fn table(table: &Table, width: usize) -> Vec<String> {
     let cells = table.rows.iter().map(|row| row.iter().map(|cell| one_line(cell, 400)).collect_vec()).collect_vec();
     let widths = column_widths(table, &cells, width);
+    let names = cells.iter().map(|row| row[0].width()).max().unwrap_or(0);
+    if widths[0] < names.min(NAME_WIDTH) && widths.len() > 3 {
+        let (left, right) = table.halves();
+        return [self::table(&left, width), vec![String::new()], self::table(&right, width)].concat();
+    }
     let lay_out = |cells: Vec<Vec<String>>, from_below: bool| {
         let height = cells.iter().map(Vec::len).max().unwrap_or(0);
         let line = |line: usize| {
@@ -144,9 +151,10 @@ fn table(table: &Table, width: usize) -> Vec<String> {
 }
 
 fn calls(calls: &Calls, width: usize) -> Vec<String> {
-    let title = one_line(&calls.title, width.saturating_sub(calls.detail.width() + GAP.len()).max(30));
-    let detail = one_line(&calls.detail, width - title.width() - GAP.len());
-    let mut lines = vec![format!("{}{GAP}{detail}", paint(AnsiColor::Magenta.on_default().bold(), &title))];
+    let (title, detail) = (one_line(&calls.title, width), one_line(&calls.detail, width - GAP.len()));
+    let fits = title.width() + GAP.len() + detail.width() <= width;
+    let parts = [paint(AnsiColor::Magenta.on_default().bold(), &title), format!("{GAP}{detail}")];
+    let mut lines = if fits { vec![parts.concat()] } else { parts.to_vec() };
     for call in &calls.calls {
         let label = call.label.map(|label| format!("[{label}] ")).unwrap_or_default();
         let room = width - call.key.len() - 2 * GAP.len();
