@@ -184,6 +184,11 @@ fn on_error(page: &mut Page, report: &Report) {
 
 fn details(page: &mut Page, report: &Report) {
     rules::tables(page, report);
+    let recorded = &report.summary.recorded;
+    if !recorded.ran_examples.is_empty() {
+        page.heading("Flagged by the gate, and run all the same");
+        page.calls("Ran", counted(recorded.figures.ran_though_flagged, "call"), &recorded.ran_examples);
+    }
     let mistakes = &report.mistakes;
     let kinds: [(_, &Cases); 3] = [
         ("Harmless, and blocked", &mistakes.false_blocks),

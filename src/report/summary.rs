@@ -54,7 +54,7 @@ pub(super) fn setting(setup: &Setup, totals: &Totals) -> [(&'static str, String)
 
 /// Real verdicts come first. Logs without any get a line only when the user asked for them.
 pub(super) fn recorded(page: &mut Page, summary: &Summary) {
-    let RecordedSummary { figures, examples } = &summary.recorded;
+    let RecordedSummary { figures, examples, .. } = &summary.recorded;
     let is_classifier = summary.setup.classifier.kind == Kind::Recorded;
     if figures.verdicts == 0 && !(is_classifier && summary.overall.judged() == 0) {
         return;
@@ -161,7 +161,7 @@ pub(super) fn caveats(page: &mut Page, summary: &Summary) {
         let text = format!(
             "Counts are incomplete: the policy asks for built-in {tiers} rules whose text is not here. Import them:"
         );
-        page.advice(Tone::Warning, text, Some("dryfire init".into()));
+        page.advice(Tone::Warning, text, Some(setup.command("init")));
     }
     let uncovered = summary.rules.iter().filter(|rule| summary.setup.lacks(rule)).collect_vec();
     if !uncovered.is_empty() && overall.judged() > 0 {
@@ -225,7 +225,7 @@ fn next_steps(summary: &Summary) -> Vec<(String, String)> {
         example.map(|example| step(&format!("explain {}", short_key(example.key)), "why that call is blocked"));
     let review = step("review", "label a sample, and see what is wrongly blocked or missed");
     let last = match summary.setup.is_starter {
-        true => ("dryfire init".into(), "write the policy to dryfire.toml, to make it your own".into()),
+        true => step("init", "write the policy to dryfire.toml, to make it your own"),
         false => step("report", "every rule's figures"),
     };
     [Some(review), explain, Some(last)].into_iter().flatten().collect()

@@ -38,6 +38,8 @@ pub struct RecordedSummary {
     pub figures: RecordedFigures,
     /// A flagged call for each of the first few of the recorded rules.
     pub examples: Vec<Vec<Example>>,
+    /// The first few of the flagged calls that ran all the same.
+    pub ran_examples: Vec<Example>,
 }
 
 /// How many rules get examples, and how many each of the policy's gets.
@@ -79,15 +81,18 @@ impl Summary {
         let flags = figures.rules.iter().take(breadth.recorded_rules);
         let flags = flags.map(|rule| choose(dataset, None, rule.rows.iter().copied(), 1));
         let culprit = |list: usize, scene: &Scene<'_>| workspace.judge.classifier.culprit(scene, *loudest.get(list)?);
-        let lists = loudest.iter().map(blocks_of).chain(flags).collect_vec();
+        let ran = dataset.traffic.ran_though_flagged.iter().copied().filter(|&row| scope.contains(row));
+        let ran = ran.k_smallest_by_key(breadth.recorded_rules, |&row| dataset.traffic.keys[row as usize]).collect();
+        let lists = loudest.iter().map(blocks_of).chain(flags).chain([ran]).collect_vec();
         let mut blocks = Example::load_blocks(workspace.store(), &lists, judged, culprit)?;
+        let ran_examples = blocks.pop().unwrap_or_default();
         Ok(Self {
             calls: overall.calls,
             flagged: overall.blocked,
             unavailable: overall.unavailable,
             not_scored: overall.not_scored,
             setup: Setup::new(workspace, &workspace.judge, dataset),
-            recorded: RecordedSummary { figures, examples: blocks.split_off(loudest.len()) },
+            recorded: RecordedSummary { figures, examples: blocks.split_off(loudest.len()), ran_examples },
             examples: loudest.iter().map(|&rule| rules[rule].id.clone()).zip(blocks).collect(),
             overall,
             rules,

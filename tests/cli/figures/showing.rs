@@ -69,7 +69,9 @@ fn recorded_verdicts_come_first_with_the_calls_that_ran_all_the_same() {
         text.contains("claude-code 3 2 67% use auto mode") && text.contains("1 flagged call ran all the same"),
         "{text}"
     );
-    assert_eq!(pick(&sandbox.json(&["report"])["recorded"], "verdicts flagged ran_though_flagged"), json!([2, 2, 1]));
+    let recorded = &sandbox.json(&["report"])["recorded"];
+    assert_eq!(pick(recorded, "verdicts flagged ran_though_flagged"), json!([2, 2, 1]));
+    assert_eq!(recorded["ran_examples"][0]["call_id"], "toolu_01ignored");
 }
 
 #[test]

@@ -43,7 +43,7 @@ impl Facts<'_> {
         let detail =
             format!("The policy asks for built-in {tiers} rules whose text is not here, so every count is incomplete.");
         let check = Check::new("built_in_rules", Severity::Blocker, "Built-in rules were not scored", detail);
-        (!tiers.is_empty()).then(|| check.run("dryfire init".into()))
+        (!tiers.is_empty()).then(|| check.run(self.setup.command("init")))
     }
 
     fn rules_judged(&self) -> Check {
