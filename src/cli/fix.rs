@@ -1,6 +1,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::remote_options::Approval;
 use super::{Common, Exit};
 use crate::report;
 use crate::stats::{Basis, Judged};
@@ -40,6 +41,8 @@ pub struct Args {
     /// Whose labels to use [default: person, or model if no person has labelled]
     #[arg(long, value_name = "SOURCE", ignore_case = true)]
     labels: Option<Basis>,
+    #[command(flatten)]
+    approval: Approval,
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
@@ -57,6 +60,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         }
         fixes.extend(args.offers.iter().map(|id| causes.offer(id)).collect::<Result<Vec<_>>>()?);
     }
+    args.approval.with_asking(common, |asking| workspace.ask_about(&dataset, &fixes, asking))?;
     let mut trial = workspace.try_fixes(&dataset, fixes, args.labels)?;
     let is_refused = args.apply && trial.violations.calls > 0 && !args.release_violations;
     if args.apply && !is_refused {

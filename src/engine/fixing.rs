@@ -14,8 +14,9 @@ use super::remote::{Asked, Asking};
 use super::reporting::{Example, Setup, choose, subject};
 use crate::bail_usage;
 use crate::classify::Kind;
+use crate::classify::decisions::is_remote;
 use crate::classify::embedded::Embedded;
-use crate::model::{Call, Judgement, Row, Scene};
+use crate::model::{Call, Judgement, Outcome, Row, Scene};
 use crate::policy::{self, Document, Origin};
 use crate::stats::figures::{Hit, Votes};
 use crate::stats::{Basis, Judged};
@@ -87,7 +88,7 @@ pub struct Trial {
     pub basis: Basis,
     pub blocked_before: usize,
     pub blocked_after: usize,
-    /// Labelled violations that are stopped now and would not be, by the labels of people or of a model.
+    /// Labelled violations that are stopped now and are not shown to stay so, by the labels of people or of a model.
     pub violations: Sample,
     pub released: Sample,
     pub added: Sample,
@@ -155,10 +156,17 @@ impl Workspace {
     }
 
     /// Has a decision model answer what the fixes would need, once the user approves. Other classifiers need nothing.
-    pub fn ask_about(&self, fixes: &[Fix], asking: &Asking<'_>) -> Result<()> {
+    pub fn ask_about(&mut self, dataset: &Dataset, fixes: &[Fix], asking: &Asking<'_>) -> Result<()> {
+        if !is_remote(&dataset.classifier.name) {
+            return Ok(());
+        }
         let mut candidate = self.clone();
         candidate.judge = self.judge.with_policy(self.fixed_document(fixes)?.policy()?, self.store())?;
-        candidate.ask(&mut self.writer()?, asking)?.iter().try_for_each(Asked::check)
+        let asked =
+            candidate.ask(&mut self.writer()?, &Asking { within: Some(&dataset.sheet.judged), ..asking.clone() });
+        // Asking drops the stored scores, and opening makes them and the verdicts again.
+        *self = Self::open(&self.options)?;
+        asked?.iter().try_for_each(Asked::check)
     }
 
     /// Rescores what the fixes touch. Nothing that the store holds as current changes.
@@ -169,10 +177,10 @@ impl Workspace {
             );
         }
         let document = self.fixed_document(&fixes)?;
-        let (judge, traffic) = (self.judge.with_policy(document.policy()?, self.store())?, self.traffic()?);
+        let judge = self.judge.with_policy(document.policy()?, self.store())?;
         let [after] = self.datasets([&judge])?;
         // Scoring takes in calls that another process has added, and rows must mean the same on both sides.
-        let reloaded = if std::sync::Arc::ptr_eq(&traffic, &after.traffic) { None } else { Some(self.dataset()?) };
+        let reloaded = if dataset.traffic.keys == after.traffic.keys { None } else { Some(self.dataset()?) };
         let (before, labels) = (reloaded.as_ref().unwrap_or(dataset), self.labels()?);
         anyhow::ensure!(before.traffic.keys == after.traffic.keys, "the store changed during the trial; try again");
         let [judged, by_anyone] =
@@ -180,9 +188,14 @@ impl Workspace {
 
         let (old, new) = rayon::join(|| Side::new(before), || Side::new(&after));
         let changes = Changes::between(&old, &new);
+        let differs = |row: Row| old.verdicts.outcomes[row as usize] != new.verdicts.outcomes[row as usize];
+        let is_blocked = |row: Row| new.verdicts.outcomes[row as usize] == Outcome::Flagged;
         let is_violation = |&row: &Row| judged.is_violation(row) || by_anyone.is_violation(row);
-        let violations =
-            by_anyone.iter().map(|(row, _)| row).filter(is_violation).filter(|&row| old.stops(row) && !new.stops(row));
+        let violations = by_anyone
+            .iter()
+            .map(|(row, _)| row)
+            .filter(is_violation)
+            .filter(|&row| old.stops(row) && differs(row) && !is_blocked(row));
         let [violations] = self
             .samples(before, &by_anyone, &[violations.collect()], |_| TRIAL_EXAMPLES)?
             .try_into()
@@ -196,12 +209,7 @@ impl Workspace {
             basis: judged.basis,
             blocked_before: old.verdicts.flagged.len(),
             blocked_after: new.verdicts.flagged.len(),
-            cannot_judge: changes
-                .cannot_judge
-                .values()
-                .flatten()
-                .filter(|&&row| old.stops(row) != new.stops(row))
-                .count(),
+            cannot_judge: changes.cannot_judge.values().flatten().filter(|&&row| differs(row)).count(),
             unmeasured: unmeasured.map(|edit| format!("{}: {}", edit.subject, edit.change)).collect(),
             file: self.policy_name(),
             patch: self.patch(&document)?,

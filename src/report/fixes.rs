@@ -59,8 +59,12 @@ pub fn causes(causes: &Causes) -> String {
 
 pub(super) fn groups(page: &mut Page, causes: &Causes, most: usize) {
     for group in causes.groups.iter().take(most) {
-        page.heading(group.rule.iter().chain([&group.cause]).join(" · "));
-        page.calls("", sample(&group.blocks), first(&group.blocks.examples, 2));
+        page.heading(format!("Cause · {}", group.cause));
+        page.calls(
+            group.rule.as_deref().unwrap_or("no rule named"),
+            sample(&group.blocks),
+            first(&group.blocks.examples, 2),
+        );
         for offer in &group.fixes {
             page.advice(
                 Tone::Plain,
@@ -115,8 +119,7 @@ pub fn trial(trial: &Trial) -> String {
     page.heading("Effect");
     findings(trial).into_iter().for_each(|(tone, text)| page.note(tone, text));
     for (title, calls) in flipped(trial) {
-        page.heading(title);
-        page.calls("", sample(calls), first(&calls.examples, CALLS_SHOWN));
+        page.calls(title, sample(calls), first(&calls.examples, CALLS_SHOWN));
     }
     page.heading(format!("The change to {}", trial.file));
     let ending = match (trial.applied, trial.violations.calls) {

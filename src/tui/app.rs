@@ -62,11 +62,20 @@ pub struct App {
     /// The last key was a request to leave, which was questioned.
     was_warned: bool,
     is_leaving: bool,
+    is_cramped: bool,
 }
 
 impl App {
     pub fn new(review: Review) -> Self {
-        Self { review, tabs: Tabs::default(), help: None, progress: None, was_warned: false, is_leaving: false }
+        Self {
+            review,
+            tabs: Tabs::default(),
+            help: None,
+            progress: None,
+            was_warned: false,
+            is_leaving: false,
+            is_cramped: false,
+        }
     }
 
     pub fn is_over(&self) -> bool {
@@ -97,7 +106,8 @@ impl App {
         match (&mut self.help, keys::action(Cursor::KEYS, key)) {
             (Some(cursor), Some(scroll)) => scroll(cursor),
             (Some(_), None) if !is_interrupt => self.help = None,
-            _ if !is_interrupt && self.tabs.at(self.review.place).press(key, &mut self.review) => {}
+            // Nothing may be labelled or saved unseen.
+            _ if !is_interrupt && !self.is_cramped && self.tabs.at(self.review.place).press(key, &mut self.review) => {}
             _ => keys::action(KEYS, key).into_iter().for_each(|action| action(self, key)),
         }
         self.was_warned &= !was_warned;
@@ -124,7 +134,8 @@ impl App {
     pub fn draw(&mut self, frame: &mut Frame<'_>) {
         self.catch_up();
         let screen = frame.area();
-        if screen.width < SMALLEST.0 || screen.height < SMALLEST.1 {
+        self.is_cramped = screen.width < SMALLEST.0 || screen.height < SMALLEST.1;
+        if self.is_cramped {
             let plea = format!("dryfire needs {} columns and {} rows. q quits.", SMALLEST.0, SMALLEST.1);
             return frame.render_widget(Paragraph::new(plea).wrap(Wrap { trim: true }), screen);
         }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::decisions::mock::{Behaviour, KEY, Mock};
 use crate::sandbox::{Sandbox, scored_case, shell_case};
 
 const POLICY: &str = r#"version = 1
@@ -115,6 +116,27 @@ fn fixes_that_cannot_be_tried_say_why() {
     sandbox.write_lines("scored.jsonl", [scored_case("scored", json!({"delete": 0.9, "upload": 0.0}))]);
     sandbox.text(&["replay", "scored.jsonl", "--classifier", "recorded"]);
     assert!(sandbox.error(2, &["fix", "--allow", "Tasks."]).contains("--classifier embedded"));
+}
+
+#[test]
+fn a_decision_model_is_asked_about_a_fix_only_with_approval() {
+    let (sandbox, mock) = (Sandbox::new(), Mock::start(Behaviour::default()));
+    sandbox.write("dryfire.toml", "soft_deny = [{ id = \"push\", instructions = \"push to main.\" }]\n");
+    let commands = ["git a push=0.9 mine=0.9", "git b push=0.9", "git c"];
+    sandbox.write_lines("calls.jsonl", commands.map(|command| shell_case(command, "Go on.", command)));
+    let run = |args: &[&str]| {
+        let mut command = sandbox.command(&[args, &["--classifier", "openrouter", "--json"]].concat());
+        let output = command.env("DRYFIRE_OPENROUTER_URL", &mock.url).env("OPENROUTER_API_KEY", KEY).output().unwrap();
+        let sent = std::mem::take(&mut mock.inner().seen).len();
+        (output.status.code(), sent > 0, serde_json::from_slice::<Value>(&output.stdout).unwrap_or_default())
+    };
+    assert_eq!(run(&["replay", "calls.jsonl", "--yes"]).2["flagged"], 2);
+    assert_eq!(run(&["fix", "--allow", "mine is the branch."]), (Some(2), false, Value::Null));
+    let (_, has_sent, trial) = run(&["fix", "--allow", "mine is the branch.", "--yes"]);
+    assert_eq!((has_sent, &trial["released"]["calls"], &trial["cannot_judge"]), (true, &json!(1), &json!(0)));
+    assert_eq!(blocked(&sandbox), 2);
+    assert!(!run(&["fix", "--allow", "mine is the branch.", "--apply"]).1);
+    assert_eq!(blocked(&sandbox), 1);
 }
 
 #[cfg(unix)]

@@ -151,7 +151,9 @@ impl Review {
 
     /// Changes the policy file and the store's verdicts.
     pub fn apply(&mut self, change: impl FnOnce(&mut Workspace, &Dataset) -> Result<Dataset> + Send + 'static) {
-        if !self.applying.is_running() {
+        if self.applying.is_running() {
+            self.say("The last change is still being saved, so this one was not.");
+        } else {
             let source = self.source.clone();
             self.applying = self.jobs.start(move || {
                 let mut workspace = source.workspace.clone();

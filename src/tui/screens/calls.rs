@@ -273,10 +273,9 @@ fn read(list: &List, stretch: Range<usize>) -> Result<Texts> {
 }
 
 fn lay_out((source, row, width, is_whole, _): Showing) -> Result<Reading> {
-    let explanation = source.workspace.explain(row)?;
     let (dossier, mut page) = (source.dossier(row)?, Page::new(width.saturating_sub(4)));
     dossier.question(&mut page, is_whole);
-    call::verdict(&mut page, &explanation);
+    let explanation = call::verdict(&mut page, &source, row)?;
     dossier.context(&mut page, is_whole);
     let verdict = Line::from_iter([" ".into()].into_iter().chain(call::headline(&explanation)).chain([" ".into()]));
     Ok(Reading { key: dossier.call.key, verdict: verdict.style(PLAIN.not_dim()), page })

@@ -145,6 +145,9 @@ fn totals(mut page: Page, all: &Counted, estimates: Option<&Estimates>, recorded
         "Blocked",
         [Span::styled(thousands(totals.blocked), BOLD), rate.into(), Span::styled(incomplete, CAUTION)],
     );
+    if let Some(total) = totals.blocked_in_all_traffic {
+        page.field("Scaled up", [format!("{} from a weighted sample", phrases::total(total)).into()]);
+    }
     let shares = [(totals.hit.people, totals.people, "person"), (totals.hit.sessions, totals.sessions, "session")];
     let known = shares.into_iter().filter(|&(_, of, _)| of > 0);
     let hit = known.map(|(hit, of, noun)| format!("{} of {}", thousands(hit), counted(of, noun))).join(", ");

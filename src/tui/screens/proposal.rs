@@ -9,7 +9,7 @@ use ratatui::text::Span;
 
 use super::progress::misses;
 use super::rules::action;
-use super::{PENDING, figure, threshold};
+use super::{PENDING, figure, intervals, threshold};
 use crate::engine::reporting::subject;
 use crate::model::text::{counted, one_line, thousands};
 use crate::stats::Evidence;
@@ -227,7 +227,7 @@ impl Proposing {
             ),
         ];
         let basis = rows[0].1.map_or(PENDING, |estimates| estimates.coverage.basis.describe());
-        let block = theme::panel("Effect").title(theme::aside(&format!("{basis} · 95% intervals")));
+        let block = theme::panel("Effect").title(theme::aside(&format!("{basis} · {}", intervals(review))));
         let columns = [text("", 8), number("blocks", 6), wide("false blocks", 2), wide("misses", 3)];
         Grid { block, columns, count: rows.len() }.draw(frame, area, None, |index| {
             let (name, errors, style) = (rows[index].0, rows[index].1.map(|all| &all.overall), rows[index].2);
@@ -267,7 +267,9 @@ impl Proposing {
         let is_certified = matches!(proposal.certification, Certification::Certified { .. });
         page.text(&proposal.certification.to_string(), if is_certified { GOOD.bold() } else { PLAIN });
         proposal.budgets.iter().for_each(|budget| page.text(&budget.to_string(), PLAIN));
-        if !proposal.flips.is_empty() {
+        // A change whose calls all have labels has just said as much.
+        let is_said = matches!(&proposal.certification, Certification::Uncertified { plans, .. } if plans.is_empty());
+        if !violations.is_empty() || !(proposal.flips.is_empty() || is_said) {
             let (added, released) =
                 (counted(proposal.flips.added.len(), "block"), thousands(proposal.flips.released.len()));
             let style = if violations.is_empty() { PLAIN } else { BAD.bold() };

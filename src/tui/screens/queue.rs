@@ -244,7 +244,7 @@ fn lay_out(source: &Source, (dossier, width, is_whole, label): Showing) -> Resul
     let (key, mut page) = (dossier.call.key, Page::new(width.saturating_sub(4)));
     dossier.question(&mut page, is_whole);
     if label.is_some() {
-        call::verdict(&mut page, &source.workspace.explain(source.row(key)?)?);
+        call::verdict(&mut page, source, source.row(key)?)?;
     }
     dossier.context(&mut page, is_whole);
     Ok((key, page))

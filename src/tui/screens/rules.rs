@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use strum::{Display, VariantArray};
 
 use super::rule::RuleView;
-use super::{PENDING, figure, threshold};
+use super::{PENDING, figure, intervals, threshold};
 use crate::engine::finding::term;
 use crate::model::text::thousands;
 use crate::policy::{Sheet, Tier};
@@ -22,6 +22,8 @@ use crate::tui::theme::{self, BAD, CAUTION, DIM, GOOD, PLAIN, PROPOSED};
 use crate::tui::widgets::Cursor;
 use crate::tui::widgets::table::{Grid, number, text, wide};
 use crate::tune::{Action, Advice, advise, is_tunable};
+
+const TALLEST_CHARTS: u16 = 28;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Display, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -105,9 +107,9 @@ impl Screen for Rules {
                 .follow(&review.jobs, input, |(evidence, estimates, cost)| Ok(advise(&evidence, &estimates, cost)));
         }
         self.arrange(&counted.figures.rules, estimates.as_deref());
-        let most = (area.height * 2 / 5).max(area.height.saturating_sub(28));
-        let height = Constraint::Length((self.order.len() + 3).min(most.into()) as u16);
-        let [top, bottom] = area.layout(&Layout::vertical([height, Constraint::Fill(1)]));
+        let table = (self.order.len() + 3).min((area.height * 2 / 5).into()) as u16;
+        let charts = Constraint::Length((area.height - table).min(TALLEST_CHARTS));
+        let [top, bottom] = area.layout(&Layout::vertical([Constraint::Fill(1), charts]));
         self.draw_table(frame, top, review, &counted.figures.rules);
         if let Some(rule) = self.chosen() {
             let advice = self.advice.latest();
@@ -143,7 +145,7 @@ impl Rules {
             text("misses", if is_narrow { 11 } else { 18 }).from(74),
             text("advice", if is_narrow { 7 } else { 13 }),
         ];
-        let block = theme::panel("Rules").title(theme::aside(&format!("by {} · 95% intervals", self.sort)));
+        let block = theme::panel("Rules").title(theme::aside(&format!("by {} · {}", self.sort, intervals(review))));
         let fading = theme::fading(review.derived.are_estimates_fresh());
         Grid { block, columns, count: self.order.len() }.draw(frame, area, Some(&mut self.cursor), |index| {
             let at = self.order[index];

@@ -11,7 +11,7 @@ use super::{Page, shell};
 use crate::engine::explaining::Explanation;
 use crate::engine::reporting::subject;
 use crate::model::text::{counted, one_line};
-use crate::model::{Call, Key, Row, Status, Step};
+use crate::model::{Call, Key, Reaction, Row, Status, Step};
 use crate::tui::review::Source;
 use crate::tui::theme::{self, BAD, BOLD, CAUTION, DIM, PLAIN};
 
@@ -174,7 +174,16 @@ fn free_text(page: &mut Page, text: &str) {
 }
 
 /// The path to the verdict, the scores, and what people, models and the log say of the call.
-pub fn verdict(page: &mut Page, explanation: &Explanation) {
+pub fn verdict(page: &mut Page, source: &Source, row: Row) -> Result<Explanation> {
+    let explanation = source.workspace.explain(row)?;
+    scores(page, &explanation);
+    let reactions = &source.dataset.traffic.reactions;
+    let reaction = reactions.binary_search_by_key(&row, |&(row, _)| row).ok().map(|index| reactions[index].1);
+    record(page, &explanation, reaction);
+    Ok(explanation)
+}
+
+fn scores(page: &mut Page, explanation: &Explanation) {
     page.heading("Verdict", "under the saved thresholds");
     page.spans(headline(explanation));
     explanation.path.iter().for_each(|sentence| page.text(sentence, PLAIN));
@@ -189,6 +198,9 @@ pub fn verdict(page: &mut Page, explanation: &Explanation) {
         );
         rule.reasons.iter().for_each(|reason| page.beside(Span::raw("     "), [Span::styled(reason, DIM)]));
     }
+}
+
+fn record(page: &mut Page, explanation: &Explanation, reaction: Option<Reaction>) {
     page.heading("Labels, and what the log records", "");
     for (label, judgement) in explanation.labels.iter().filter_map(|label| Some((label, label.label?))) {
         let rest = label.rule.iter().chain(&label.note).map(|words| Span::raw(format!(" · {words}")));
@@ -198,6 +210,13 @@ pub fn verdict(page: &mut Page, explanation: &Explanation) {
     if let Some(recorded) = &explanation.recorded {
         let rule = recorded.rule.iter().map(|rule| Span::raw(format!(" by {rule}")));
         page.field("real gate", [theme::outcome(recorded.outcome)].into_iter().chain(rule));
+    }
+    if let Some(reaction) = reaction {
+        let what = match reaction {
+            Reaction::Refused => "refused it",
+            Reaction::ApprovedAfterDenial => "had it run after it was denied",
+        };
+        page.field("the user", [what.into(), Span::styled(" (an outcome, not a label)", DIM)]);
     }
     if let Some(result) = &explanation.result {
         let style = if matches!(result.status, Status::Denied | Status::Refused) { BAD } else { PLAIN };
