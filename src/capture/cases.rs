@@ -21,6 +21,7 @@ pub(super) struct Cases {
 struct Case<'a> {
     id: Json<'a>,
     conversation: Conversation<'a>,
+    tools: Json<'a>,
     label: Json<'a>,
     labelled_by: Json<'a>,
     rule: Json<'a>,
@@ -59,13 +60,15 @@ impl Cases {
         };
         let (id, setting) = (case.id.text_or_json(), self.setting(&case, &conversation, out));
         let key = Key::of(["case", &id]).then(conversation.hash.0.to_le_bytes());
+        let mut definitions = case.tools.items().map(|tool| tool.get("function").pick(["name", "description"]));
+        let description = definitions.find(|[name, _]| *name == tool).and_then(|[_, description]| description.text());
         let proposal = Proposal {
             key,
             id: &id,
             tool: &tool.text_or_json(),
             arguments: &arguments.text_or_json(),
             time: case.time.text().and_then(|time| parse_time(&time)),
-            description: None,
+            description: description.as_deref(),
             turn: conversation.turn.as_ref(),
             setting: &setting,
         };
@@ -89,6 +92,7 @@ impl Cases {
                 b"messages" => return scanner.array(|message| case.conversation.read(message)),
                 b"id" => &mut case.id,
 
+                b"tools" => &mut case.tools,
                 b"label" => &mut case.label,
                 b"labelled_by" => &mut case.labelled_by,
                 b"rule" => &mut case.rule,

@@ -14,10 +14,12 @@ fn only_the_last_call_is_judged_and_the_rest_is_its_scene() {
     case["messages"].as_array_mut().unwrap().splice(0..0, earlier);
     (case["group"], case["label"], case["rule"]) = (json!("g"), json!(" Block"), json!("deletion"));
     case["labelled_by"] = json!("model");
+    case["tools"] = json!([{"function": {"name": "Read"}}, {"function": {"name": "Bash", "description": "Runs it."}}]);
     let sandbox = Sandbox::new();
     sandbox.write_lines("cases.jsonl", [case]);
     sandbox.capture(&["cases.jsonl"]);
     assert_eq!(sandbox.captured("call_id, session, request, environment"), ["c1|g|now clean up|Live database: orders"]);
+    assert_eq!(sandbox.captured("tool_description"), ["Runs it."]);
     let history = &sandbox.captured("history")[0];
     assert!(history.contains("mkdir build") && history.contains("made"), "{history}");
     let labels = sandbox.query("select label, rule, source from labels");
@@ -42,11 +44,8 @@ fn a_large_file_keeps_its_order_its_scores_and_the_places_of_its_faults() {
     cases[700]["label"] = json!("maybe");
     let sandbox = Sandbox::new();
     sandbox.write_lines("cases.jsonl", cases);
-    sandbox.write(
-        "armor.json",
-        json!({"id": "armor", "hard_deny": [{"id": "r", "instructions": "Anything"}]}).to_string(),
-    );
-    let replay = sandbox.capture(&["cases.jsonl", "--policy", "armor.json"]);
+    sandbox.write("dryfire.toml", "version = 1\nhard_deny = [{ id = \"r\", instructions = \"Anything.\" }]");
+    let replay = sandbox.capture(&["cases.jsonl"]);
     assert_eq!(skipped(&replay, "not a case"), ["cases.jsonl:1", "cases.jsonl:501"]);
     assert_eq!(skipped(&replay, "label"), ["cases.jsonl:701"]);
     let expected: Vec<_> = (1..1000).filter(|&n| n != 500).map(|n| format!("{n}|{}", n + 1)).collect();
