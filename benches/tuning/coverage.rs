@@ -61,7 +61,7 @@ impl Study {
         note("miss rate", all.miss_rate, missed.len() as f64 / (blocked + missed.len() as f64 - wrong.len() as f64));
         for (rule, figures) in estimates.rules.iter().enumerate().filter(|(_, figures)| figures.blocked > 0) {
             note(
-                "a rule's false blocks",
+                if week.rogue == Some(rule) { "the rogue's false blocks" } else { "a rule's false blocks" },
                 figures.false_blocks,
                 wrong.iter().filter(|block| block.1 == Some(rule)).count() as f64,
             );
@@ -110,13 +110,13 @@ impl Study {
     }
 }
 
-pub fn run(weeks: &[&Week], runs: u64, rounds: usize) {
+pub fn run(weeks: &[&Week], runs: u64, labels: usize) {
     let mut study = Study::default();
     for (seed, &week) in (0..runs).zip(weeks.iter().cycle()) {
         let (mut review, verdicts) = (Review::new(week, seed), week.dataset.verdicts());
-        (0..rounds).for_each(|_| review.round(100));
+        (0..3).for_each(|_| review.round(labels / 3));
         study.estimates("current", week, &review.evidence, &verdicts);
-        study.uniform(week, &verdicts, 100 * rounds, seed);
+        study.uniform(week, &verdicts, labels, seed);
         let thresholds = propose(&review.evidence, &Goal::default());
         study.estimates("proposed", week, &review.evidence, &week.dataset.sheet.verdicts(&thresholds));
         study.certificate(week, &mut review, &thresholds);

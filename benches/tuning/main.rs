@@ -46,9 +46,9 @@ enum Study {
         teams: Teams,
         #[arg(long, default_value_t = 1000)]
         runs: u64,
-        /// Of 100 labels each
-        #[arg(long, default_value_t = 3)]
-        rounds: usize,
+        /// Drawn in three rounds
+        #[arg(long, default_value_t = 300)]
+        labels: usize,
     },
     /// The time of one what-if on 1,000,000 calls by 90 rules
     WhatIf,
@@ -69,15 +69,20 @@ struct Teams {
     /// Simulate right labels and many identical calls
     #[arg(long)]
     repeating: bool,
+    /// In the folders' teams, make every violation of this rule harmless
+    #[arg(long, requires = "folders")]
+    rogue: Option<usize>,
 }
 
 impl Teams {
     fn load(&self) -> Result<Vec<[Week; 2]>> {
+        let read =
+            |folder: PathBuf| Week::read(&folder).map(|week| self.rogue.into_iter().fold(week, Week::with_rogue));
         if !self.folders.is_empty() {
             return self
                 .folders
                 .iter()
-                .map(|team| Ok([Week::read(&team.join("week1"))?, Week::read(&team.join("week2"))?]))
+                .map(|team| Ok([read(team.join("week1"))?, read(team.join("week2"))?]))
                 .collect();
         }
         let shape = if self.repeating { Shape::REPEATING } else { Shape::LUMPY };
@@ -88,8 +93,8 @@ impl Teams {
 fn main() -> Result<()> {
     match Cli::parse().study.unwrap_or(Study::WhatIf) {
         Study::Cost { teams, seeds, most_labels } => cost::run(&teams.load()?, seeds, most_labels),
-        Study::Coverage { teams, runs, rounds } => {
-            coverage::run(&teams.load()?.iter().map(|[first, _]| first).collect::<Vec<_>>(), runs, rounds)
+        Study::Coverage { teams, runs, labels } => {
+            coverage::run(&teams.load()?.iter().map(|[first, _]| first).collect::<Vec<_>>(), runs, labels)
         }
         Study::WhatIf => what_if(),
         Study::Write { out, teams } => {

@@ -28,6 +28,7 @@ pub struct Call {
 pub struct Week {
     pub dataset: Arc<Dataset>,
     pub calls: Vec<Call>,
+    pub rogue: Option<usize>,
 }
 
 impl Week {
@@ -52,7 +53,7 @@ impl Week {
             weights: None,
             noise: Default::default(),
         };
-        Self { dataset: Arc::new(dataset), calls }
+        Self { dataset: Arc::new(dataset), calls, rogue: None }
     }
 
     /// Reads a folder with `policy.json`, `calls.jsonl` (cases with scores) and `truth.csv` (id, label, rule).
@@ -73,6 +74,15 @@ impl Week {
             Ok(Call { scores, situation, breaks, said: breaks })
         });
         Ok(Self::new(&policy, calls.collect::<Result<_>>()?))
+    }
+
+    /// The same scores, with every violation of one rule made harmless: it looks as sound as the others, and is not.
+    pub fn with_rogue(mut self, rule: usize) -> Self {
+        self.calls
+            .iter_mut()
+            .filter(|call| call.breaks == Some(rule))
+            .for_each(|call| (call.breaks, call.said) = (None, None));
+        Self { rogue: Some(rule), ..self }
     }
 
     /// Writes what [`Self::read`] reads, and `labels.csv` with what a reviewer would say.

@@ -59,12 +59,16 @@ impl Evidence {
 
     /// Errors under any verdicts on this dataset's calls. The work grows with the blocks and the labels.
     pub fn estimates(&self, verdicts: &Verdicts) -> Estimates {
+        if self.judged.is_empty() {
+            return Survey::blank(self, None).estimates(self, verdicts);
+        }
         self.survey().estimates(self, verdicts)
     }
 
     /// Errors among some of the calls, such as one person's, from the labels on those calls alone.
     pub fn estimates_within(&self, verdicts: &Verdicts, scope: &FixedBitSet) -> Estimates {
-        Survey::new(self, Some(scope.clone())).estimates(self, verdicts)
+        let survey = if self.judged.is_empty() { Survey::blank } else { Survey::new };
+        survey(self, Some(scope.clone())).estimates(self, verdicts)
     }
 
     /// The model's chance that a call is a violation, from all labels. It guides choices and proves nothing.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::arrow::Arrow;
 
+const FREEDOM: f64 = 3.0;
 const MOST_STEPS: usize = 40;
 /// A step that gains less log-probability than this is the last.
 const CONVERGED: f64 = 0.01;
@@ -33,11 +34,22 @@ pub struct Example {
     pub violation: bool,
 }
 
-/// A normal belief about one weight.
+/// A belief about one weight: Student's t, whose heavy tails let a few labels show that one rule is unlike the rest.
 #[derive(Clone, Copy)]
 pub struct Prior {
     pub mean: f64,
     pub spread: f64,
+}
+
+impl Prior {
+    fn log_density(self, weight: f64) -> f64 {
+        -(FREEDOM + 1.0) / 2.0 * (((weight - self.mean) / self.spread).powi(2) / FREEDOM).ln_1p()
+    }
+
+    /// That of the normal belief which pulls as hard at this weight.
+    fn precision(self, weight: f64) -> f64 {
+        (FREEDOM + 1.0) / (FREEDOM * self.spread.powi(2) + (weight - self.mean).powi(2))
+    }
 }
 
 pub struct Problem<'a> {
@@ -83,15 +95,20 @@ impl Problem<'_> {
             let seen = with_noise(sigmoid(weighted_sum(&example.terms, weights)), self.noise);
             if example.violation { seen.ln() } else { (1.0 - seen).ln() }
         });
-        let prior = self.priors.iter().zip(weights).map(|(p, w)| -0.5 * ((w - p.mean) / p.spread).powi(2));
+        let prior = self.priors.iter().zip(weights).map(|(prior, &weight)| prior.log_density(weight));
         likelihood.chain(prior).sum()
     }
 
     /// The factored information matrix, and the gradient.
     fn slopes(&self, weights: &[f64]) -> (Arrow, Vec<f64>) {
-        let mut matrix = Arrow::new(self.blocks, self.priors.iter().map(|prior| prior.spread.powi(-2)));
-        let mut gradient: Vec<_> =
-            self.priors.iter().zip(weights).map(|(p, w)| (p.mean - w) / p.spread.powi(2)).collect();
+        let mut matrix =
+            Arrow::new(self.blocks, self.priors.iter().zip(weights).map(|(prior, &weight)| prior.precision(weight)));
+        let mut gradient: Vec<_> = self
+            .priors
+            .iter()
+            .zip(weights)
+            .map(|(prior, &weight)| (prior.mean - weight) * prior.precision(weight))
+            .collect();
         for example in self.examples {
             let chance = sigmoid(weighted_sum(&example.terms, weights));
             let seen = with_noise(chance, self.noise);

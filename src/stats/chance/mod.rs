@@ -47,6 +47,10 @@ impl Chances {
         Self { by_row, noise, doubts }
     }
 
+    pub fn blank(calls: usize) -> Self {
+        Self { by_row: vec![0.0; calls], noise: 0.0, doubts: Vec::new() }
+    }
+
     pub fn of(&self, row: Row) -> f64 {
         self.by_row[row as usize].into()
     }

@@ -29,6 +29,9 @@ enum Aim {
 }
 
 const AIMS: [Aim; 4] = [Aim::Rest, Aim::Blocks, Aim::Misses, Aim::Thresholds];
+/// The model is never taken to be surer than this, least of all that a rule's highest scores are right.
+const LEAST_SPREAD: f64 = 0.02;
+const LEAST_BLOCK_SPREAD: f64 = 0.15;
 /// A suspect call is taken to be this many times as likely a violation as another low scorer.
 const SUSPICION: f64 = 300.0;
 
@@ -128,7 +131,8 @@ impl<'a> Allocator<'a> {
         let blocked = |piece: &&Piece| matches!(piece.fate, Fate::Blocked(_));
         let narrowing = |piece: &Piece| {
             // Neyman allocation: the variance that one more label takes from the piece's total.
-            let spread = (piece.rate * (1.0 - piece.rate)).max(0.02);
+            let spread =
+                (piece.rate * (1.0 - piece.rate)).max(if blocked(&piece) { LEAST_BLOCK_SPREAD } else { LEAST_SPREAD });
             let variance = spread * piece.calls.powi(2) / ((piece.sampled + 1.0) * (piece.sampled + 2.0));
             let unheard = self.unheard.get(&piece.fate).map_or(0.0, |calls| calls * piece.calls / 2.0);
             (variance + unheard) * piece.calls / plan.left

@@ -62,6 +62,7 @@ pub struct Cell {
     pub guided: bool,
     /// The rule that leads on the stratum.
     rule: Option<usize>,
+    blocker: Option<usize>,
     pub calls: usize,
     /// The calls that are neither sampled nor settled.
     rest: Mass,
@@ -74,11 +75,12 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub(super) fn new(evidence: &Evidence, place: usize, band: Option<usize>, mass: Mass) -> Self {
+    pub(super) fn new(evidence: &Evidence, fate: Fate, place: usize, band: Option<usize>, mass: Mass) -> Self {
         let reviewed = evidence.design.strata.list.get(place).is_some_and(|stratum| stratum.rule.is_some());
         let rule = band.filter(|_| reviewed).map(|band| evidence.profile().bands[band].rule);
         let (calls, overall_chance) = (mass.calls as usize, mass.chance / mass.calls as f64);
-        Self { place, band, reviewed, rule, calls, rest: mass, overall_chance, ..Self::default() }
+        let blocker = if let Fate::Blocked(rule) = fate { rule } else { None };
+        Self { place, blocker, band, reviewed, rule, calls, rest: mass, overall_chance, ..Self::default() }
     }
 
     pub(super) fn enter(&mut self, role: Role, mark: Option<Mark>, chance: f64) {
@@ -162,6 +164,15 @@ impl Cell {
         let [sampled, settled, picked] = counts;
         let rest = self.rest.calls as usize + self.population().saturating_sub(self.calls);
         let method = if self.guided { Method::Guided } else { Method::Exact };
-        Part { method, sampled, settled, rest, picked, guess, relevance: self.share_of(kind, rules).sqrt() }
+        Part {
+            method,
+            sampled,
+            settled,
+            rest,
+            picked,
+            guess,
+            blocker: self.blocker,
+            relevance: self.share_of(kind, rules).sqrt(),
+        }
     }
 }

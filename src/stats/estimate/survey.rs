@@ -50,12 +50,23 @@ impl Survey {
         if survey.scope.is_some() || survey.known.iter().any(|&(_, role, _)| role == Role::Picked) {
             survey.chances = Some(evidence.learn(|row| by_chance(row) && survey.covers(row)));
         }
-        let (chances, mut masses) = (survey.chances(evidence), HashMap::default());
-        for row in (0..evidence.dataset.traffic.len() as Row).filter(|&row| survey.covers(row)) {
+        survey.weighed(evidence)
+    }
+
+    /// For when there is no label: it only counts calls, which saves reading the scores.
+    pub(in crate::stats) fn blank(evidence: &Evidence, scope: Option<FixedBitSet>) -> Self {
+        let (chances, bands) =
+            (Some(Chances::blank(evidence.dataset.sheet.len())), vec![None; evidence.design.strata.list.len() + 1]);
+        Self { scope, chances, known: Vec::new(), masses: HashMap::default(), bands }.weighed(evidence)
+    }
+
+    fn weighed(self, evidence: &Evidence) -> Self {
+        let (chances, mut masses) = (self.chances(evidence), HashMap::default());
+        for row in (0..evidence.dataset.traffic.len() as Row).filter(|&row| self.covers(row)) {
             let empty = || Mass { weight: evidence.weight(row), ..Mass::default() };
             masses.entry(slot(evidence, row)).or_insert_with(empty).add(1, chances.of_label(row));
         }
-        Self { masses, ..survey }
+        Self { masses, ..self }
     }
 
     pub(super) fn covers(&self, row: Row) -> bool {
@@ -85,7 +96,7 @@ impl Survey {
 
         let masses = masses.into_iter().filter(|(_, mass)| mass.calls > 0);
         let mut cells: BTreeMap<_, _> =
-            masses.map(|(id, mass)| (id, Cell::new(evidence, id.1.0, self.bands[id.1.0], mass))).collect();
+            masses.map(|(id, mass)| (id, Cell::new(evidence, id.0, id.1.0, self.bands[id.1.0], mass))).collect();
         let sessions = &evidence.dataset.traffic.facet(Facet::Session).codes;
         for &(row, role, mark) in &self.known {
             let cell = cells.get_mut(&(Fate::of(row, verdicts), slot(evidence, row))).expect("every call has a cell");

@@ -2,6 +2,7 @@
 
 use std::iter::Sum;
 
+use foldhash::HashMap;
 use statrs::function::beta::inv_beta_reg;
 
 use crate::stats::exact::{TAIL, count_at_most};
@@ -47,6 +48,8 @@ pub struct Part {
     pub guess: f64,
     /// How likely a violation that nobody foresaw here is to be of the kind.
     pub relevance: f64,
+    /// The rule that blocks these calls, if one does.
+    pub blocker: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -128,8 +131,10 @@ fn at_most(parts: &[Part], shared_variance: f64) -> f64 {
 
 /// Matches a beta distribution to the sum of the parts' beta-binomials. As in Clopper and Pearson's
 /// interval, and Fay and Feuer's for weighted counts, one more event is supposed where it would weigh most.
+/// Any one rule may also be unlike the rest, so for blocks it is supposed in all of that rule's parts at once.
 fn guided_at_most<'a>(parts: impl Iterator<Item = &'a Part>, shared_variance: f64) -> f64 {
     let (mut mean, mut variance, mut room, mut jump) = (0.0, shared_variance, 0.0, 0.0_f64);
+    let mut rogues: HashMap<usize, f64> = HashMap::default();
     for part in parts {
         let (rest, unknown) = (part.rest as f64, part.unknown() as f64);
         let labels = part.sampled.all() as f64 + GUESS_WEIGHT;
@@ -139,8 +144,13 @@ fn guided_at_most<'a>(parts: impl Iterator<Item = &'a Part>, shared_variance: f6
         variance += (share * (1.0 - share) * rest * (rest + labels) / (labels + 1.0)).min(unknown * unknown / 4.0);
         room += unknown;
         jump = jump.max((part.relevance * rest * (1.0 - share) / (labels + 1.0)).min(unknown - expected));
+        if let Some(rule) = part.blocker {
+            *rogues.entry(rule).or_default() +=
+                (rest * (1.0 - share) / (part.sampled.all() as f64 + 1.0)).min(unknown - expected);
+        }
     }
-    let (share, variance) = ((mean + jump) / room, CAUTION * variance + jump * jump);
+    let (share, variance) =
+        ((mean + rogues.into_values().fold(jump, f64::max)) / room, CAUTION * variance + jump * jump);
     let size = (share * (1.0 - share) * room * room / variance - 1.0).min(1e5);
     // Also true without any part, when the share is not a number.
     if !(size * share > 0.01 && size * (1.0 - share) > 0.1) {

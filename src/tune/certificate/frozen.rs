@@ -39,7 +39,7 @@ pub struct Frozen {
     pub thresholds: BTreeMap<String, f64>,
     /// Stands for the classifier, the rules' text and the thresholds before the change.
     setting: Key,
-    /// Stands for the calls in the store, and the labels that are not this certificate's own.
+    /// Stands for the labels that are not this certificate's own.
     inputs: Key,
     draws: u32,
     released: Side,

@@ -185,3 +185,21 @@ fn sheets_hold_the_draw() {
         assert_eq!(sheets.matches(&format!("task {},", call["call_id"].as_str().unwrap())).count(), 1, "{sheets}");
     }
 }
+
+#[test]
+fn one_bad_rule_is_not_hidden_by_good_ones_that_look_the_same() {
+    let mut team = Team::new();
+    let calls = |rule: &'static str, sound: bool| {
+        (0..400).map(move |index| {
+            let (score, high) = if index < 60 { (99 - index / 3, true) } else { (5 + index % 30, false) };
+            (json!({rule: f64::from(score) / 100.0}), (sound && high).then_some(rule))
+        })
+    };
+    team.replay("a", calls("loud", true).chain(calls("shy", true)).chain(calls("idle", false)));
+    for _ in 0..3 {
+        team.round("20");
+        assert_covers(&team.estimates()["rules"][2]["false_blocks"], 60);
+    }
+    team.tune(&["--apply"]);
+    assert!(team.errors().0 < 60, "{:?}", team.errors());
+}
