@@ -62,8 +62,8 @@ pub fn carry_over_warning(dataset: &Dataset) -> Option<String> {
             "Thresholds tuned on {classifier} do not carry over to hosted Armor, and no export will contain them. \
              For ones that do, run `dryfire replay --classifier openrouter`; your labels will still count."
         )),
-        _ if dataset.traffic.recorded.is_empty() => None,
-        _ => Fidelity::measure(dataset, &dataset.verdicts())?.warning,
+        (Gate::Dryfire, _) => None,
+        (Gate::Armor, _) => Fidelity::measure(dataset, &dataset.verdicts())?.warning,
     }
 }
 
