@@ -170,7 +170,7 @@ impl App {
 
     fn draw_head(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let tabs = Place::VARIANTS.iter().enumerate().flat_map(|(index, &place)| {
-            let style = if place == self.review.place { ACCENT.reversed().bold() } else { PLAIN };
+            let style = if place == self.review.place { BOLD.reversed() } else { PLAIN };
             let number = Span::styled(format!(" {} ", index + 1), if style == PLAIN { DIM } else { style });
             [number, Span::styled(format!("{place} "), style)]
         });
@@ -202,7 +202,7 @@ fn draw_bar(frame: &mut Frame<'_>, area: Rect, own: &[Hint], common: &[Hint]) {
         let groups = hints.iter().filter(|hint| !hint.short.is_empty()).chunk_by(|hint| hint.short);
         let entry = |(short, group)| {
             let keys = Iterator::filter_map(group, |hint: &Hint| hint.keys.split(' ').next()).join("");
-            Line::from_iter([Span::styled(format!(" {keys}"), ACCENT.bold()), Span::raw(format!(" {short} "))])
+            Line::from_iter([Span::styled(format!(" {keys}"), BOLD), Span::styled(format!(" {short} "), ACCENT)])
         };
         groups.into_iter().map(entry).collect_vec()
     };

@@ -8,12 +8,13 @@ use anyhow::{Result, bail};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
-use ratatui::crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate};
+use ratatui::crossterm::terminal::{BeginSynchronizedUpdate, DisableLineWrap, EnableLineWrap, EndSynchronizedUpdate};
 use ratatui::crossterm::{cursor, execute, queue};
 
 use super::app::App;
 use super::jobs::{Event, Jobs};
 use super::review::{Review, Settings};
+use super::widgets::glyphs;
 use crate::engine::Workspace;
 use crate::store::Dataset;
 
@@ -29,7 +30,8 @@ pub fn run(workspace: Workspace, dataset: Dataset, settings: Settings) -> Result
         let _restore = Restore;
         // This also sets the hook that restores the terminal before a panic's message is printed.
         ratatui::try_init()?;
-        execute!(stdout(), EnableBracketedPaste)?;
+        // A letter that the terminal draws wider than expected must not push a line onto the next.
+        execute!(stdout(), EnableBracketedPaste, DisableLineWrap)?;
         forward_input(sender);
         converse(&mut app, &events)?
     };
@@ -45,7 +47,10 @@ fn converse(app: &mut App, events: &Receiver<Event>) -> Result<Option<i32>> {
     let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 18, stdout())))?;
     loop {
         queue!(terminal.backend_mut(), BeginSynchronizedUpdate)?;
-        terminal.draw(|frame| app.draw(frame))?;
+        terminal.draw(|frame| {
+            app.draw(frame);
+            glyphs::finish(frame.buffer_mut());
+        })?;
         execute!(terminal.backend_mut(), EndSynchronizedUpdate)?;
         if app.is_over() {
             return Ok(None);
@@ -70,7 +75,7 @@ struct Restore;
 impl Drop for Restore {
     fn drop(&mut self) {
         // After a hang-up there is no terminal left to restore.
-        execute!(stdout(), EndSynchronizedUpdate, DisableBracketedPaste, cursor::Show).ok();
+        execute!(stdout(), EndSynchronizedUpdate, DisableBracketedPaste, EnableLineWrap, cursor::Show).ok();
         if ratatui::crossterm::terminal::is_raw_mode_enabled().unwrap_or_default() {
             ratatui::try_restore().ok();
         }

@@ -11,7 +11,7 @@ use crate::policy::Verdicts;
 use crate::stats::figures::{Figures, Scope};
 use crate::stats::{Basis, Design, Estimates, Evidence};
 use crate::tui::jobs::{Derived, Shared};
-use crate::tune::{Flips, Goal};
+use crate::tune::{Flips, Goal, carry_over_warning};
 
 /// The labels, and the record of how they were drawn.
 pub struct Journals {
@@ -72,6 +72,7 @@ pub struct Derivations {
     pub counted: Derived<(Shared<Source>, Vec<f64>), Counted>,
     estimates: Derived<(Shared<Evidence>, Shared<Counted>), Estimates>,
     proposed: Derived<(Shared<Evidence>, Goal), Vec<f64>>,
+    warning: Derived<Shared<Source>, Option<String>>,
 }
 
 impl Derivations {
@@ -123,6 +124,11 @@ impl Review {
             input,
             |(evidence, counted)| Ok(evidence.estimates(&counted.verdicts)),
         )
+    }
+
+    /// Why thresholds tuned here would not hold at the policy's gate, once that is known.
+    pub fn warning(&mut self) -> Option<Shared<Option<String>>> {
+        self.derived.warning.follow(&self.jobs, self.source.clone(), |source| Ok(carry_over_warning(&source.dataset)))
     }
 
     /// The thresholds that the labels suggest.

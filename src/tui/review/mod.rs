@@ -17,10 +17,11 @@ use self::labelling::Labelling;
 use super::jobs::{Jobs, Shared, Task};
 use super::theme::{CAUTION, GOOD};
 use crate::engine::Workspace;
-use crate::model::text::{counted, one_line};
+use crate::model::text::counted;
 use crate::policy::Policy;
 use crate::stats::Basis;
 use crate::store::Dataset;
+use crate::tui::widgets::glyphs::one_line;
 use crate::tune::Goal;
 
 /// Looking at a store that keeps growing takes at most a tenth of the time.

@@ -13,7 +13,7 @@ use super::PENDING;
 use super::judging::Judging;
 use crate::engine::finding::{self, Facts, Found};
 use crate::engine::reporting::subject;
-use crate::model::text::{counted, one_line};
+use crate::model::text::counted;
 use crate::model::{Facet, Judgement, Key, Outcome, Row};
 use crate::stats::Evidence;
 use crate::tui::jobs::{Derived, Shared};
@@ -21,6 +21,7 @@ use crate::tui::keys::bind;
 use crate::tui::review::{Counted, Journals, Review, Source};
 use crate::tui::screen::{Asker, Keys, Screen};
 use crate::tui::theme::{self, ACCENT, BAD, DIM, GOOD, PLAIN};
+use crate::tui::widgets::glyphs::one_line;
 use crate::tui::widgets::table::{Grid, number, text, wide};
 use crate::tui::widgets::{Cursor, Dialog, Page, call};
 

@@ -22,7 +22,7 @@ use crate::tui::keys::bind;
 use crate::tui::review::{Counted, Errand, Place, Review};
 use crate::tui::screen::{Keys, Screen};
 use crate::tui::theme::{self, ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
-use crate::tui::widgets::table::{Grid, number, text, wide};
+use crate::tui::widgets::table::{Grid, number, wide};
 use crate::tui::widgets::{Cursor, Page};
 
 /// The screens that do what a suggested command would.
@@ -224,7 +224,7 @@ fn worst(counted: &Counted, estimates: Option<&Estimates>) -> Vec<usize> {
 fn draw_worst(frame: &mut Frame<'_>, area: Rect, counted: &Counted, estimates: Option<&Estimates>) {
     let worst = worst(counted, estimates);
     let columns =
-        [wide("rule", 1), number("blocks", 6), text("false blocks", 15).from(44), number("sessions", 8).from(64)];
+        [wide("rule", 1), number("blocks", 6), number("false blocks", 15).from(44), number("sessions", 8).from(64)];
     Grid { block: theme::panel("Worst rules"), columns, count: worst.len() }.draw(frame, area, None, |index| {
         let (rule, wrong) =
             (&counted.figures.rules[worst[index]], estimates.map(|all| all.rules[worst[index]].false_blocks));

@@ -11,17 +11,18 @@ use super::progress::misses;
 use super::rules::action;
 use super::{PENDING, figure, intervals, threshold};
 use crate::engine::reporting::subject;
-use crate::model::text::{counted, one_line, thousands};
+use crate::model::text::{counted, thousands};
 use crate::stats::Evidence;
 use crate::tui::jobs::{Derived, Shared};
 use crate::tui::keys::bind;
 use crate::tui::review::{Errand, Place, Review, Source};
 use crate::tui::screen::{Asker, Keys, Screen};
 use crate::tui::theme::{self, ACCENT, BAD, CAUTION, DIM, GOOD, PLAIN, PROPOSED};
+use crate::tui::widgets::glyphs::one_line;
 use crate::tui::widgets::plot::{self, Series};
 use crate::tui::widgets::table::{Grid, number, text, wide};
 use crate::tui::widgets::{Cursor, Dialog, Page};
-use crate::tune::{Certification, Goal, Proposal, TradeOff, carry_over_warning, trade_off};
+use crate::tune::{Certification, Goal, Proposal, TradeOff, trade_off};
 
 const MISS_COSTS: [f64; 9] = [0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0];
 
@@ -189,7 +190,7 @@ impl Proposing {
             number("accepted", 8),
             number("labels", 6),
             text("advice", 13).from(70),
-            wide("", 3).from(120),
+            wide("at the proposed threshold", 3).from(120),
         ];
         let described = self.proposed.latest();
         Grid { block, columns, count: self.listed.len() }.draw(frame, area, Some(&mut self.cursor), |index| {
@@ -259,8 +260,8 @@ impl Proposing {
     }
 
     /// What speaks for and against the accepted thresholds, or the proposed ones until some are accepted.
-    fn write_notes(&self, page: &mut Page, review: &Review, most_violations: usize) {
-        carry_over_warning(&review.source.dataset).iter().for_each(|warning| page.text(warning, CAUTION));
+    fn write_notes(&self, page: &mut Page, review: &mut Review, most_violations: usize) {
+        review.warning().iter().flat_map(|warning| warning.as_deref()).for_each(|warning| page.text(warning, CAUTION));
         let described = if review.moved().next().is_some() { &self.accepted } else { &self.proposed };
         let Some(described) = described.latest() else { return page.text(PENDING, DIM) };
         let Described { proposal, violations } = &*described;
@@ -285,7 +286,7 @@ impl Proposing {
         }
     }
 
-    fn draw_patch(&mut self, frame: &mut Frame<'_>, area: Rect, review: &Review) {
+    fn draw_patch(&mut self, frame: &mut Frame<'_>, area: Rect, review: &mut Review) {
         self.patch.follow(&review.jobs, (review.source.clone(), review.draft.clone()), |(source, thresholds)| {
             source.workspace.patch(&source.workspace.thresholds_document(&source.dataset, &thresholds)?)
         });

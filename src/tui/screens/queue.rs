@@ -10,7 +10,7 @@ use super::judging::Judging;
 use super::progress::{Narrowing, coverage};
 use crate::engine::reporting::subject;
 use crate::engine::tuning::Request;
-use crate::model::text::{counted, one_line};
+use crate::model::text::counted;
 use crate::model::{Judgement, Key, Label};
 use crate::stats::{Basis, Evidence};
 use crate::tui::jobs::{Derived, Shared, Task};
@@ -19,8 +19,8 @@ use crate::tui::review::{Place, Review, Source};
 use crate::tui::screen::{Keys, Screen};
 use crate::tui::theme::{self, BOLD, CAUTION, DIM, PLAIN};
 use crate::tui::widgets::call::{self, Dossier};
+use crate::tui::widgets::glyphs::one_line;
 use crate::tui::widgets::{Cursor, Page};
-use crate::tune::carry_over_warning;
 
 /// Small rounds let each use the labels so far, and leave few drawn calls without one.
 const ROUND: usize = 10;
@@ -96,10 +96,11 @@ impl Screen for Queue {
     }
 
     fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, review: &mut Review) {
-        if let Some(warning) = carry_over_warning(&review.source.dataset).filter(|_| !self.is_warned) {
+        let warning = review.warning();
+        if !self.is_warned && warning.as_ref().is_none_or(|warning| warning.is_some()) {
             let mut page = Page::within(area);
-            page.text(&warning, CAUTION);
-            return page.show(frame, area, theme::panel("Before you label"));
+            warning.iter().flat_map(|warning| warning.as_deref()).for_each(|warning| page.text(warning, CAUTION));
+            return page.show(frame, area, theme::panel(if warning.is_some() { "Before you label" } else { "Label" }));
         }
         self.is_warned = true;
         self.advance(review);

@@ -140,9 +140,9 @@ impl Rules {
             number("only it", 7).from(160),
             number("cleared", 7).from(160),
             number("sessions", 8).from(140),
-            text("false blocks", if is_narrow { 14 } else { 20 }),
-            text("share wrong", 15).from(180),
-            text("misses", if is_narrow { 11 } else { 18 }).from(74),
+            number("false blocks", if is_narrow { 14 } else { 20 }),
+            number("share wrong", 15).from(180),
+            number("misses", if is_narrow { 11 } else { 18 }).from(74),
             text("advice", if is_narrow { 7 } else { 13 }),
         ];
         let block = theme::panel("Rules").title(theme::aside(&format!("by {} · {}", self.sort, intervals(review))));

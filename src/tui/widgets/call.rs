@@ -10,10 +10,11 @@ use similar::TextDiff;
 use super::{Page, shell};
 use crate::engine::explaining::Explanation;
 use crate::engine::reporting::subject;
-use crate::model::text::{counted, one_line};
+use crate::model::text::counted;
 use crate::model::{Call, Key, Reaction, Row, Status, Step};
 use crate::tui::review::Source;
 use crate::tui::theme::{self, BAD, BOLD, CAUTION, DIM, PLAIN};
+use crate::tui::widgets::glyphs::one_line;
 
 /// What is shown of the context until the reviewer asks for all of it. The call itself is always whole.
 const REQUEST_LINES: usize = 5;

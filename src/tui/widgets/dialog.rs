@@ -6,9 +6,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 
 use super::{Cursor, Page};
-use crate::model::text::one_line;
 use crate::tui::keys::{self, Binding, bind};
 use crate::tui::theme::{self, ACCENT, BOLD, DIM, PLAIN, SELECTED};
+use crate::tui::widgets::glyphs::one_line;
 
 /// The lines under a list, for the rest of the chosen item's description.
 const DETAIL: u16 = 4;

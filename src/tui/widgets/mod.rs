@@ -3,6 +3,7 @@
 pub mod call;
 mod cursor;
 mod dialog;
+pub mod glyphs;
 pub mod histogram;
 mod page;
 pub mod plot;

@@ -7,8 +7,9 @@ use ratatui::widgets::{Block, Paragraph};
 use unicode_width::UnicodeWidthStr;
 
 use super::Cursor;
-use crate::model::text::{counted, inert};
+use crate::model::text::counted;
 use crate::tui::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN};
+use crate::tui::widgets::glyphs::inert;
 
 /// Text of any length, made inert and wrapped once, so that drawing costs only what is visible.
 pub struct Page {

@@ -7,8 +7,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Row, Table};
 
 use super::Cursor;
-use crate::model::text::{one_line, thousands};
+use crate::model::text::thousands;
 use crate::tui::theme::{self, DIM, SELECTED};
+use crate::tui::widgets::glyphs::one_line;
 
 const SPACING: u16 = 2;
 
