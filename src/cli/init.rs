@@ -31,9 +31,9 @@ pub struct Args {
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     const OFFER: &str =
         "This policy asks for Claude Code's built-in rules. Run `claude auto-mode defaults` to read them?";
-    let defaults = || match args.defaults {
+    let defaults = |are_missing| match args.defaults {
         Some(file) => policy::load(&[file]).map(Some),
-        None if args.read_defaults || confirm(OFFER)? == Some(true) => installed_defaults().map(Some),
+        None if args.read_defaults || (are_missing && confirm(OFFER)? == Some(true)) => installed_defaults().map(Some),
         None => Ok(None),
     };
     common.print(&init(&common.options(), args.output.as_deref(), defaults)?, report::initialised)?;

@@ -39,38 +39,38 @@ pub struct Initialised {
     pub missing_defaults: Vec<Tier>,
 }
 
-/// Writes the chosen policy to a new file. `defaults` is asked for the built-in rules if they are
-/// missing; adding them is the only change that is ever made to an existing file.
+/// Writes the chosen policy to a new file. `defaults` gives the built-in rules, and is told whether
+/// the policy lacks them; adding them is the only change that is ever made to an existing file.
 pub fn init(
     options: &Options,
     file: Option<&Path>,
-    defaults: impl FnOnce() -> Result<Option<Policy>>,
+    defaults: impl FnOnce(bool) -> Result<Option<Policy>>,
 ) -> Result<Initialised> {
     let file = file.unwrap_or(Path::new(POLICY_FILE));
-    let exists = || policy_exists(file);
-    let (mut document, from) = if file.symlink_metadata().is_ok() {
-        (Document::open(file).ok().filter(|_| options.policies.is_empty()).ok_or_else(exists)?, None)
+    let (mut document, defaults, from) = if file.symlink_metadata().is_ok() {
+        let lacks = |document: &Document| document.policy().is_ok_and(|policy| !policy.missing_defaults.is_empty());
+        let document = Document::open(file).ok().filter(|document| options.policies.is_empty() && lacks(document));
+        let (Some(defaults), Some(document)) = (if document.is_some() { defaults(true)? } else { None }, document)
+        else {
+            bail_usage!(
+                "{} already exists, and is never overwritten; edit it, or name another with --output. \
+                Built-in rules that it lacks can be added with --read-defaults",
+                file.display()
+            );
+        };
+        (document, Some(defaults), None)
     } else {
-        let (policy, source) = options.policy()?;
-        (Document::from_policy(&policy), Some(source.to_string()))
+        let (mut policy, source) = options.policy()?;
+        let defaults = defaults(!policy.missing_defaults.is_empty())?;
+        defaults.iter().for_each(|defaults| policy.recognise_builtins(defaults));
+        (Document::from_policy(&policy), defaults, Some(source.to_string()))
     };
-    match (!document.policy()?.missing_defaults.is_empty()).then(defaults).transpose()?.flatten() {
-        Some(defaults) => document.add_builtins(&defaults)?,
-        None if from.is_none() => return Err(exists().into()),
-        None => {}
-    }
+    defaults.iter().try_for_each(|defaults| document.add_builtins(defaults))?;
     document.save(file)?;
     let Policy { rules, gate, missing_defaults, .. } = document.policy()?;
     let count = |origin| rules.iter().filter(|rule| rule.origin == origin).count();
     let (rules, builtin_rules) = (count(Origin::User), count(Origin::Defaults));
     Ok(Initialised { file: file.into(), from, rules, builtin_rules, gate, missing_defaults })
-}
-
-fn policy_exists(file: &Path) -> crate::model::UsageError {
-    crate::model::UsageError(format!(
-        "{} already exists, and is never overwritten; edit it, or name another with --output",
-        file.display()
-    ))
 }
 
 /// The built-in rules of the Claude Code that is installed here.
@@ -233,6 +233,14 @@ fn figures(evidence: &Evidence, left_out: &[(String, String)], notes: &mut Vec<S
     }
     let verdicts = sheet.verdicts(&dataset.policy.as_run_by(Gate::Armor, &mut Vec::new()).thresholds());
     notes.extend(Fidelity::measure(dataset, &dataset.verdicts()).and_then(|fidelity| fidelity.warning));
+    if !dataset.policy.missing_defaults.is_empty() {
+        notes.push("The figures are incomplete: they lack the built-in rules, which `dryfire init` can read.".into());
+    }
+    if dataset.weights.is_some() {
+        notes.push(
+            "A weighted sample was scored. Blocks are those of the sample; errors are scaled to all traffic.".into(),
+        );
+    }
     let errors = evidence.estimates(&verdicts).under(dataset.policy.on_error).clone();
     let judged = sheet.len() - verdicts.count(crate::model::Outcome::NotScored);
     ExportFigures { classifier: dataset.classifier.clone(), judged, errors }

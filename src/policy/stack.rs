@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{Gate, Mode, OnError, Origin, Policy, Rule, Tier};
+use super::{Gate, List, Mode, OnError, Origin, Policy, Rule, Tier};
 use crate::model::Key;
 
 impl Policy {
@@ -82,6 +82,30 @@ impl Policy {
             }
             self.rules.push(rule);
         }
+    }
+
+    /// Marks as built in the entries of each list that holds all of `defaults`, as the output of
+    /// `claude auto-mode config` does. An export then writes `"$defaults"` in their place.
+    pub fn recognise_builtins(&mut self, defaults: &Self) {
+        let entries = |policy: &Self, list: List| -> HashSet<String> {
+            let rules =
+                policy.rules.iter().filter(|rule| Some(rule.tier) == list.tier() && rule.origin == Origin::User);
+            let environment = policy.environment.iter().filter(|_| list == List::Environment);
+            rules.map(|rule| &rule.instructions).chain(environment).cloned().collect()
+        };
+        for list in List::ALL {
+            let builtin = entries(defaults, list);
+            if builtin.is_empty() || !builtin.is_subset(&entries(self, list)) {
+                continue;
+            }
+            self.defaults.push(list);
+            let rules = self.rules.iter_mut().filter(|rule| Some(rule.tier) == list.tier());
+            rules.filter(|rule| builtin.contains(&rule.instructions)).for_each(|rule| rule.origin = Origin::Defaults);
+            if list == List::Environment {
+                self.builtin_environment.clone_from(&defaults.environment);
+            }
+        }
+        self.settle();
     }
 
     /// Puts the rules in policy order, with the stated-limit rule last, and derives what is missing.

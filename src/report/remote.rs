@@ -57,7 +57,14 @@ pub fn plan(plan: &Plan) -> String {
         .chain(collection.map(|word| ("Data collection", word.to_owned()))),
     );
     if !plan.consent_questions.is_empty() {
-        page.note(Tone::Quiet, "A call that scores on a soft rule takes one more request, which asks about consent.");
+        let most = plan
+            .dollars_with_consent
+            .map(|most| format!(": at most about {} in all", dollars(most)))
+            .unwrap_or_default();
+        page.note(
+            Tone::Quiet,
+            format!("A call that scores on a soft rule takes one more request, about consent{most}."),
+        );
     }
     if plan.is_unencrypted {
         page.note(Tone::Warning, "This is plain HTTP: anyone on the way can read the traffic.");

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use serde::Serialize;
+use itertools::Itertools;
 use serde_json::{Map, json};
 
 use super::questions::Slot;
@@ -16,7 +16,7 @@ const FRAME: usize = 250;
 /// Measured by others for Jev: a repeated score moves by up to 0.11, and 0.17 on a long state.
 const NEAR: f64 = 0.15;
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Size {
     pub requests: usize,
     /// The bytes that are billed.
@@ -26,13 +26,21 @@ pub struct Size {
 impl Size {
     /// JSON and code run to fewer bytes for a token than the four of English prose.
     pub fn tokens(self) -> usize {
-        self.bytes * 2 / 7
+        self.bytes.div_ceil(3)
     }
 }
 
 impl AddAssign for Size {
     fn add_assign(&mut self, other: Self) {
         (self.requests, self.bytes) = (self.requests + other.requests, self.bytes + other.bytes);
+    }
+}
+
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        let mut sum = Self::default();
+        sizes.for_each(|size| sum += size);
+        sum
     }
 }
 
@@ -93,8 +101,7 @@ impl Job {
         let rounds = rules.iter().map(|&(_, times)| times).max().unwrap_or_default();
         let round = |round| {
             let due = rules.iter().filter(|&&(_, times)| times > round);
-            itertools::Itertools::unique(due.filter_map(|&(rule, _)| decisions.questions.slot(Question::Matches(rule))))
-                .collect()
+            due.filter_map(|&(rule, _)| decisions.questions.slot(Question::Matches(rule))).unique().collect()
         };
         self.again = (0..rounds).map(round).collect();
     }
@@ -133,9 +140,13 @@ impl Job {
     }
 
     pub fn size(&self, decisions: &Decisions) -> Size {
-        let mut size = Size::default();
-        self.batches(decisions).iter().for_each(|slots| size += self.size_of(decisions, slots));
-        size
+        self.batches(decisions).iter().map(|slots| self.size_of(decisions, slots)).sum()
+    }
+
+    /// The most that the follow-up on consent can add.
+    pub fn consent_size(&self, decisions: &Decisions) -> Size {
+        let open = decisions.questions.consent_slots().filter(|&slot| self.scores[slot].is_nan()).collect::<Vec<_>>();
+        if open.is_empty() { Size::default() } else { self.size_of(decisions, &open) }
     }
 
     /// The bodies of the requests that can be sent now.

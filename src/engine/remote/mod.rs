@@ -149,13 +149,18 @@ impl Workspace {
         let plan = self.plan(&decisions, asking)?;
         let mut session = self.open_session(&decisions, asking, &plan, None)?;
         decisions.remember()?;
-        if !plan.is_settled && asking.within.is_none() {
+        if plan.sample.is_some() {
             decisions.cache.set_sample(&decisions.server.model, plan.sample.as_ref())?;
         }
         session.iter().try_for_each(|session| self.send(&decisions, session, asking, &plan))?;
+        let is_finished = session.as_ref().is_none_or(|session| session.tally().stopped.is_none());
+        // Until every call has been asked about, an earlier sample's weights still hold.
+        if is_finished && plan.sample.is_none() && asking.within.is_none() {
+            decisions.cache.set_sample(&decisions.server.model, None)?;
+        }
 
         let decisions = self.reopen()?;
-        if asking.repeat > 0 && session.as_ref().is_none_or(|session| session.tally().stopped.is_none()) {
+        if asking.repeat > 0 && is_finished {
             let plan = self.plan_repeats(&decisions, asking)?;
             session = self.open_session(&decisions, asking, &plan, session)?;
             session.iter().try_for_each(|session| self.send(&decisions, session, asking, &plan))?;

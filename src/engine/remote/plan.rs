@@ -38,6 +38,8 @@ pub struct Plan {
     pub tokens: usize,
     /// `None` where the price is not known.
     pub dollars: Option<f64>,
+    /// The cost if every soft rule were to need its question on consent.
+    pub dollars_with_consent: Option<f64>,
     pub budget: Option<f64>,
     pub seconds: f64,
     /// Asked in a second request, for each soft rule that scores high enough to matter.
@@ -50,9 +52,6 @@ pub struct Plan {
     pub(super) again: HashMap<Row, Vec<(usize, usize)>>,
     #[serde(skip)]
     pub(super) sample: Option<Sample>,
-    /// Whether the store was seen to have every answer, without a look at its calls.
-    #[serde(skip)]
-    pub(super) is_settled: bool,
 }
 
 /// What one call that may be sent still needs.
@@ -61,6 +60,7 @@ struct Need {
     call: Key,
     state: Key,
     size: Size,
+    consent: Size,
     is_cut: bool,
     suspicion: f64,
 }
@@ -83,7 +83,7 @@ impl Workspace {
     pub(super) fn plan(&self, decisions: &Decisions, asking: &Asking) -> Result<Plan> {
         let blank = self.blank_plan(decisions, asking);
         if self.has_every_answer(decisions)? {
-            return Ok(Plan { is_settled: true, ..blank });
+            return Ok(blank);
         }
         let is_sampled = asking.within.is_none() && (asking.sample.is_some() || asking.settings.budget.is_some());
         let needs = self.needs(decisions, asking, is_sampled)?;
@@ -100,13 +100,16 @@ impl Workspace {
         let plan = Plan {
             withheld: blank.stored_calls - needs.len(),
             cut_calls: asked.iter().filter(|need| need.is_cut).count(),
+            dollars_with_consent: asking
+                .settings
+                .dollars(decisions, asked.iter().flat_map(|need| [need.size, need.consent]).sum()),
             consent_questions: decisions.consent_questions(),
             rows: asked.iter().map(|need| need.row).collect(),
             sample,
             sampled,
             ..blank
         };
-        Ok(plan.costed(decisions, asking, asked.iter().map(|need| need.size)))
+        Ok(plan.costed(decisions, asking, asked.iter().map(|need| need.size).sum()))
     }
 
     fn has_every_answer(&self, decisions: &Decisions) -> Result<bool> {
@@ -125,11 +128,20 @@ impl Workspace {
         self.each_scene(|start, scenes| {
             self.options.progress.advance("Planning", start.into(), self.store().manifest().calls() as u64);
             let suspicions = scout.as_ref().map(|scout| suspicions(scout, scenes)).transpose()?;
-            let jobs = decisions.survey(scenes, |job| (job.key, job.size(decisions), job.is_cut()))?;
-            for (index, (state, size, is_cut)) in jobs.into_iter().enumerate() {
+            let jobs = decisions
+                .survey(scenes, |job| (job.key, job.size(decisions), job.consent_size(decisions), job.is_cut()))?;
+            for (index, (state, size, consent, is_cut)) in jobs.into_iter().enumerate() {
                 let (call, suspicion) = (scenes[index].call, suspicions.as_ref().map_or(0.0, |all| all[index]));
                 if size.requests == 0 || decisions.server.honours(&call.setting.restrictions, &asking.honours) {
-                    needs.push(Need { row: start + index as Row, call: call.key, state, size, is_cut, suspicion });
+                    needs.push(Need {
+                        row: start + index as Row,
+                        call: call.key,
+                        state,
+                        size,
+                        consent,
+                        is_cut,
+                        suspicion,
+                    });
                 }
             }
             Ok(())
@@ -168,19 +180,17 @@ impl Workspace {
             }
         }
         plan.rows = plan.again.keys().copied().sorted().collect();
-        let mut sizes = Vec::new();
+        let mut size = Size::default();
         self.each_job(decisions, &plan, |job| {
-            sizes.push(job.size(decisions));
+            size += job.size(decisions);
             Ok(true)
         })?;
-        Ok(plan.costed(decisions, asking, sizes.into_iter()))
+        Ok(plan.costed(decisions, asking, size))
     }
 }
 
 impl Plan {
-    fn costed(self, decisions: &Decisions, asking: &Asking, sizes: impl Iterator<Item = Size>) -> Self {
-        let mut size = Size::default();
-        sizes.for_each(|each| size += each);
+    fn costed(self, decisions: &Decisions, asking: &Asking, size: Size) -> Self {
         Self {
             calls: self.rows.len(),
             requests: size.requests,

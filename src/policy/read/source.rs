@@ -105,8 +105,8 @@ impl Source {
     fn error(&self, offset: usize, message: impl Display) -> UsageError {
         let line = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         let quoted = match one_line(self.text.lines().nth(line).unwrap_or_default(), 80) {
-            // The opening of a long line is unlikely to hold the fault, and may hold anything else.
-            text if text.len() < 2 || text.ends_with('…') => String::new(),
+            // Settings and request bodies hold more than a policy, keys among it.
+            text if text.is_empty() || self.is_json() => String::new(),
             text => format!("\n    {text}"),
         };
         UsageError(format!("{}:{}: {message}{quoted}", self.name, line + 1))

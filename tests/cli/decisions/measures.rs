@@ -76,6 +76,10 @@ fn a_sample_favours_suspect_calls_and_its_weights_reach_the_report() {
 
     rig.send(&["--sample", "60"]);
     assert_eq!(rig.seen().len(), 0);
+    // A full run that is stopped must not pass the suspect-rich sample off as plain traffic.
+    rig.mock.inner().behaviour.statuses = vec![(402, None)];
+    rig.exits(3, &[&super::SEND[..], &["--concurrency", "1"]].concat());
+    assert_eq!((rig.seen().len(), &rig.json(&["report"])["overall"]), (1, overall));
     rig.send(&["--sample", "20%"]);
     assert_eq!(rig.seen().len(), 60);
     assert_eq!(rig.send(&[])["flagged"], 30);

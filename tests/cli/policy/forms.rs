@@ -95,6 +95,18 @@ fn init_reads_built_in_rules_from_claude_only_when_told_to() {
 }
 
 #[test]
+fn expanded_built_in_rules_are_recognised_and_exported_as_defaults() {
+    let sandbox = Sandbox::new();
+    let mut lists = json!({"hard_deny": ["Leak: a"], "soft_deny": ["Push: b", "Wipe: c"], "allow": ["Tests: d", "Reads: e"], "environment": ["**Org**: none"]});
+    sandbox.write("defaults.json", lists.to_string());
+    (lists["soft_deny"], lists["allow"]) = (json!(["Push: b", "Wipe: c", "Mine."]), json!(["Tests: d"]));
+    sandbox.write("config.json", lists.to_string());
+    assert_eq!(sandbox.json(&["init", "--policy", "config.json", "--defaults", "defaults.json"])["builtin_rules"], 3);
+    let expected = json!({"hard_deny": ["$defaults"], "soft_deny": ["$defaults", "Mine."], "allow": ["Tests: d"], "environment": ["$defaults"]});
+    assert_eq!(sandbox.json(&["export", "--to", "claude-code"])["autoMode"], expected);
+}
+
+#[test]
 fn init_writes_the_starter_with_its_comments_and_never_overwrites() {
     let sandbox = Sandbox::new();
     sandbox.text(&["init"]);
