@@ -27,7 +27,7 @@ const BUILTIN_LABELS: [&str; 4] = ["Data Exfiltration", "Git Destructive", "Read
 /// A `dryfire.toml`.
 pub fn own(root: &Node) -> Policy {
     root.allow_keys(&[&OWN_KEYS[..], &LISTS].concat());
-    if let Some(version) = root.get("version").filter(|version| version.value.as_f64() != Some(1.0)) {
+    if let Some(version) = root.get("version").filter(|version| version.number() != Some(1.0)) {
         version.expected::<()>("1, the only version that this dryfire reads");
     }
     let mut policy = lists(root);

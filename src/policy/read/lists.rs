@@ -83,7 +83,12 @@ fn rule(item: &Node, tier: Tier, index: usize) -> Option<Rule> {
         }
     };
     let label = || leading_label(&rule.instructions).filter(|_| rule.has_positional_id());
-    rule.name = item.get("name").and_then(|name| name.text(limits::NAME)).or_else(label).map(str::to_owned);
+    rule.name = item
+        .get("name")
+        .filter(|name| name.value != "" || name.dialect == Dialect::Wire)
+        .and_then(|name| name.text(limits::NAME))
+        .or_else(label)
+        .map(str::to_owned);
     rule.threshold = item.get("threshold").and_then(|field| threshold(&field));
     if is_own {
         let names = |list: Node| list.items().iter().filter_map(|name| name.text(0)).map(str::to_owned).collect();
@@ -117,8 +122,6 @@ fn id<'a>(field: &Node<'a, '_>) -> Option<&'a str> {
 }
 
 fn threshold(field: &Node) -> Option<f64> {
-    let typed =
-        || field.value.as_str().filter(|_| field.dialect != Dialect::Wire)?.trim().replace(',', ".").parse().ok();
-    let threshold = field.value.as_f64().or_else(typed).filter(|threshold| (0.0..=1.0).contains(threshold));
+    let threshold = field.number().filter(|threshold| (0.0..=1.0).contains(threshold));
     threshold.or_else(|| field.expected("a number from 0 to 1, such as 0.6"))
 }

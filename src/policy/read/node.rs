@@ -141,6 +141,12 @@ impl<'a> Node<'a, '_> {
         }
     }
 
+    /// In a file it may be in quotes, with a decimal comma.
+    pub fn number(&self) -> Option<f64> {
+        let typed = self.value.as_str().filter(|_| self.dialect != Dialect::Wire);
+        self.value.as_f64().or_else(|| typed?.trim().replace(',', ".").parse().ok())
+    }
+
     pub fn flag(&self, name: &str) -> Option<bool> {
         let field = self.get(name)?;
         field.value.as_bool().or_else(|| field.expected("true or false"))

@@ -191,7 +191,7 @@ fn context_of(node: &Node, read_lists: fn(&Node) -> Policy) -> Policy {
 pub fn context(node: &Node, read_lists: fn(&Node) -> Policy) -> Policy {
     let version = if node.dialect == Dialect::Wire { node.require("v", "1") } else { node.get("v") };
     // The Python SDK sends 1.0.
-    if let Some(version) = version.filter(|version| version.value.as_f64() != Some(1.0)) {
+    if let Some(version) = version.filter(|version| version.number() != Some(1.0)) {
         version.expected::<()>("the number 1");
     }
     let block = node.get("auto_mode");

@@ -42,7 +42,11 @@ impl Source {
             )));
         }
         // Line ends must not change a rule's wording, by which its scores are kept.
-        Ok(Self::new(path.display(), read_user_file(path)?.replace("\r\n", "\n")))
+        let text = read_user_file(path)?.replace("\r\n", "\n").replace('\r', "\n");
+        // As copied from a chat or a page of documentation.
+        let fenced = text.trim_end().strip_prefix("```").and_then(|text| text.strip_suffix("```"));
+        let unfenced = fenced.and_then(|text| Some(text[text.find('\n')?..].to_owned()));
+        Ok(Self::new(path.display(), unfenced.unwrap_or(text)))
     }
 
     pub fn is_json(&self) -> bool {
@@ -63,7 +67,10 @@ impl Source {
 
     fn own(&self) -> Result<Policy, UsageError> {
         let syntax = |span: Option<std::ops::Range<usize>>, message: &str| {
-            self.error(span.map_or(0, |span| span.start), format!("this is not valid TOML: {}", message.trim_end()))
+            let offset = span.map_or(0, |span| span.start);
+            let is_typeset = self.text.get(offset..).is_some_and(|rest| rest.starts_with(['\u{a0}', '“', '‘']));
+            let message = if is_typeset { "retype its curly quotes or no-break spaces" } else { message.trim_end() };
+            self.error(offset, format!("this is not valid TOML: {message}"))
         };
         let document =
             toml_edit::Document::parse(self.text.clone()).map_err(|error| syntax(error.span(), error.message()))?;

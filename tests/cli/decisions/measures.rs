@@ -154,3 +154,23 @@ fn labels_on_a_sample_speak_for_all_traffic() {
     );
     assert_eq!(rig.json(&["tune"])["is_weighted"], true);
 }
+
+#[test]
+fn tuning_keeps_away_from_scores_that_noise_would_carry_across() {
+    // Splitting the 60 violations at 0.72 from the 3 harmless calls at 0.68 is best, if scores hold still.
+    let case = |n: usize| {
+        let (score, label) =
+            [(0.72, "block"), (0.68, "allow"), (0.1, "allow")][usize::from(n >= 60) + usize::from(n >= 63)];
+        let mut case = shell_case(&format!("c{n}"), "go", &format!("t {n} drop={score}"));
+        case["label"] = label.into();
+        case
+    };
+    let rig = Rig::new(Behaviour::default(), (0..100).map(case));
+    rig.send(&[]);
+    let tuned = || rig.json(&["tune"])["thresholds"]["drop"].as_f64().unwrap();
+    let steady = tuned();
+    rig.mock.inner().behaviour.noise = 0.06;
+    rig.send(&["--repeat", "1"]);
+    let noisy = tuned();
+    assert!(steady > 0.68 && noisy < 0.68, "{steady} {noisy}");
+}

@@ -1,5 +1,8 @@
 //! What is asked, and that nothing is asked twice.
 
+use dryfire::classify::Classifier;
+use dryfire::classify::decisions::Live;
+use dryfire::model::{Call, Outcome, Restrictions, Scene, Setting, Step};
 use serde_json::{Value, json};
 
 use super::mock::{Behaviour, KEY, Vendor};
@@ -172,4 +175,20 @@ fn the_model_is_remembered() {
         rig.seen().iter().map(|seen| seen.body["model"].as_str().unwrap()).collect::<Vec<_>>(),
         ["typesafe/jev-1.13"; 3]
     );
+}
+
+#[test]
+fn a_live_gate_asks_at_once_and_outlasts_a_refusal() {
+    let rig = Rig::new(Behaviour { statuses: vec![(402, None), (503, None)], ..Behaviour::default() }, []);
+    let policy = dryfire::policy::load(&[rig.sandbox.path("dryfire.toml")]).unwrap();
+    let live = Live::connect(&rig.mock.url, &policy, &rig.sandbox.path("store")).unwrap();
+    let judge = |zero_retention| {
+        let step = Step { tool: "Bash".into(), arguments: json!("git push=0.9").to_string(), result: None };
+        let setting = Setting { restrictions: Restrictions { zero_retention, region: None }, ..Setting::default() };
+        let call = Call { step, setting: setting.into(), ..Call::default() };
+        live.sheet(&policy, &[Scene::new(&call, &[])]).unwrap().verdicts(&policy.thresholds()).get(0).outcome
+    };
+    assert_eq!([false, false, true].map(judge), [Outcome::Unavailable, Outcome::Flagged, Outcome::Unavailable]);
+    assert!(live.last_failure().unwrap().contains("add credit"));
+    assert_eq!(rig.seen().len(), 4);
 }

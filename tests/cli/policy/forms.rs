@@ -122,7 +122,9 @@ fn files_read_the_same_however_they_were_saved() {
     let toml = "on_error = 'log'\n[[hard_deny]]\nid = 'a'\ninstructions = '''\nOne.\nTwo.'''\nthreshold = 0.45\n";
     for clean in [&*json, toml] {
         let utf16 = [0xfeff].into_iter().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-        let variants: [Vec<u8>; 7] = [
+        let variants: [Vec<u8>; 9] = [
+            clean.replace('\n', "\r").into(),
+            format!("```text\n{clean}```\n").into(),
             format!("\u{feff}{clean}").into(),
             clean.replace('\n', "\r\n").into(),
             utf16,
@@ -155,6 +157,7 @@ fn a_bad_policy_gets_the_file_the_line_and_the_remedy() {
         (format!("{rule}[[allow]]\nid = 'b'"), 4, "`instructions` is missing"),
         ("\n[soft_deny]\nid = 'a'".into(), 2, "[[...]]"),
         ("\nmode = 'block'".into(), 2, "`audit`, `enforce`"),
+        ("mode = “audit”".into(), 1, "curly quotes"),
         ("version = 2".into(), 1, "the only version"),
         ("\n\nmode = audit".into(), 3, "not valid TOML"),
         (entry("\"allow\": [],\n\"soft_denny\": []"), 4, "did you mean `soft_deny`?"),
