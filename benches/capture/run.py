@@ -73,7 +73,7 @@ def timed(command: list[str], fresh: Path) -> tuple[float, str]:
 
 
 def main() -> None:
-    binary, samples, work = map(Path, sys.argv[1:])
+    binary, samples, work = (Path(argument).resolve() for argument in sys.argv[1:])
     logs, store = work / "logs", work / "store"
     print("| Format | MB | Calls | dryfire, CPU s | DuckDB, CPU s |\n|---|---|---|---|---|")
     for name, (pattern, query) in FORMATS.items():
