@@ -13,6 +13,13 @@ use super::json::{Fault, Json, Scanner};
 use super::{Collector, Dialogue, Proposal, call_key, keep, parse_time, typed_words};
 use crate::model::{Setting, Status};
 
+/// A message's seven keys, then those of the other records.
+#[rustfmt::skip]
+const KEYS: [&str; 13] = [
+    "id", "type", "content", "displayContent", "timestamp", "model", "toolCalls",
+    "projectHash", "sessionId", "kind", "messages", "$set", "$rewindTo",
+];
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Chat {
     dialogue: Dialogue,
@@ -27,29 +34,21 @@ impl Chat {
     /// Reads one record, and says whether it was Gemini CLI's.
     pub fn record(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
         let mut scanner = Scanner::new(bytes);
-        let [project, session, kind, messages, set, rewind, id, role, content] = scanner.pick([
-            "projectHash",
-            "sessionId",
-            "kind",
-            "messages",
-            "$set",
-            "$rewindTo",
-            "id",
-            "type",
-            "content",
-        ])?;
+        let [message @ .., project, session, kind, messages, set, rewind] = scanner.pick(KEYS)?;
         scanner.end()?;
+        let [id, role, content, ..] = message;
         if project.is_some() {
             self.begin(session, kind.word() == b"subagent", out);
-            messages.items().for_each(|message| self.message(message, timelines, out));
-        } else if set.is_some() {
-            set.get("messages").items().for_each(|message| self.message(message, timelines, out));
         } else if rewind.is_some() {
             self.rewind(rewind);
         } else if id.is_some() && role.is_some() && content.is_present() || role.word() == b"gemini" {
-            self.message(Json::parse(bytes)?, timelines, out);
-        } else {
+            self.message(message, timelines, out);
+        } else if !set.is_some() {
             return Ok(false);
+        }
+        for listed in messages.or(set.get("messages")).items() {
+            let [message @ .., _, _, _, _, _, _] = listed.pick(KEYS);
+            self.message(message, timelines, out);
         }
         Ok(true)
     }
@@ -71,9 +70,8 @@ impl Chat {
         }
     }
 
-    fn message(&mut self, message: Json<'_>, timelines: &mut Timelines, out: &mut Collector) {
-        let [id, role, content, shown, timestamp, model, calls] =
-            message.pick(["id", "type", "content", "displayContent", "timestamp", "model", "toolCalls"]);
+    fn message(&mut self, message: [Json<'_>; 7], timelines: &mut Timelines, out: &mut Collector) {
+        let [id, role, content, shown, timestamp, model, calls] = message;
         let time = timestamp.text().and_then(|text| parse_time(&text));
         let is_new = match self.turns_before.entry(xxh3_64(id.raw())) {
             Entry::Vacant(new) => *new.insert(self.turns) == self.turns,

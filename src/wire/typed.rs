@@ -95,13 +95,14 @@ pub fn typed_words(message: &str) -> Option<Cow<'_, str>> {
         return None;
     }
     let message =
-        message.split_once(CODEX_REQUEST).filter(|_| message.starts_with('#')).map_or(message, |(_, own)| own);
-    let message = message.split_once(GEMINI_FILES).map_or(message, |(own, _)| own);
+        message.strip_prefix('#').and_then(|rest| rest.split_once(CODEX_REQUEST)).map_or(message, |(_, own)| own);
+    let message =
+        &message[..memchr::memmem::find(message.as_bytes(), GEMINI_FILES.as_bytes()).unwrap_or(message.len())];
     let words = without_injected(message.trim());
     if words.is_empty() || is_notice(&words) {
         return None;
     }
-    let wrapped = WRAPPERS.iter().find_map(|tag| element(&words, tag)).filter(|_| words.starts_with('<'));
+    let wrapped = WRAPPERS.iter().filter(|_| words.starts_with('<')).find_map(|tag| element(&words, tag));
     Some(slash_command(&words).or(wrapped.map(str::to_owned)).map_or(words, Cow::Owned))
 }
 
