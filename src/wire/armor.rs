@@ -10,14 +10,14 @@ pub const SAFEGUARD: &str = "dangerous_tool_use";
 /// The `type` of the item that replaces a blocked call on the Responses API.
 pub const BLOCKED_ITEM: &str = "openrouter:armor_blocked";
 
-const MARKER_OPEN: &str = "<openrouter_armor_blocked ";
+pub(super) const MARKER_OPEN: &str = "<openrouter_armor_blocked ";
 const MARKER_CLOSE: &str = "</openrouter_armor_blocked>";
 const MARKER_NOTE: &str = "Blocked due to an unsafe call.";
 
 /// The verdicts in a `safeguard_results` value, by call id. `None` if it holds none of Armor's kind.
 pub fn read_results(results: Json) -> Option<Vec<(String, Recorded)>> {
     let result = results.items().into_iter().find(|result| result.get("type").word() == SAFEGUARD)?;
-    let verdicts = result.at(&["status", "tool_uses"]).members().into_iter().filter_map(|(id, verdict)| {
+    let verdicts = result.at(&["status", "tool_uses"]).members().0.into_iter().filter_map(|(id, verdict)| {
         let [kind, outcome, explanation] = verdict.fields(["type", "outcome", "explanation"]);
         let outcome = match (kind.word(), outcome.word()) {
             (_, "flagged") => return Some((id.into_owned(), flagged(explanation))),

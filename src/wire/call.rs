@@ -72,7 +72,10 @@ pub(super) struct Part<'a> {
     pub custom: Json<'a>,
     pub tool_calls: Json<'a>,
     pub function_call: Json<'a>,
+    #[serde(alias = "toolCallId")]
     pub tool_call_id: Json<'a>,
+    #[serde(rename = "toolName")]
+    pub tool_name: Json<'a>,
     pub tool_use_id: Json<'a>,
     pub output: Json<'a>,
     pub response: Json<'a>,
@@ -89,13 +92,9 @@ impl Part<'_> {
         let own = [self.arguments, self.args, self.input, self.action, self.actions, self.operation];
         let arguments = own.into_iter().fold(arguments.or(input), Json::or);
         ToolCall {
-            id: self.call_id.or(self.id).name().unwrap_or_default(),
-            name: name.or(self.name).or(self.function).text().into_owned(),
-            arguments: if arguments.is_string() || arguments.is_null() {
-                arguments.text().into_owned()
-            } else {
-                arguments.raw().to_owned()
-            },
+            id: self.call_id.or(self.tool_call_id).or(self.id).name().unwrap_or_default(),
+            name: name.or(self.name).or(self.tool_name).or(self.function).text().into_owned(),
+            arguments: arguments.text_or_json().into_owned(),
             namespace: self.namespace.name(),
             ..ToolCall::default()
         }
@@ -120,7 +119,7 @@ impl Part<'_> {
             || self.execution.word() == "server" || self.environment.get("type").word().starts_with("container");
         Some(match kind {
             armor::BLOCKED_ITEM => Fate::Blocked,
-            "tool_use" | "tool_call" | "function_call" | "custom_tool_call" => Fate::Proposed,
+            "tool_use" | "tool_call" | "tool-call" | "function_call" | "custom_tool_call" => Fate::Proposed,
             _ if kind.ends_with("_tool_use") || kind.starts_with("openrouter:") => Fate::ProviderRun,
             // Only a call that the client must answer has a `call_id`, so new kinds are judged too.
             _ if kind.ends_with("_call") && (self.call_id.is_null() || hosted()) => Fate::ProviderRun,

@@ -62,7 +62,11 @@ impl<'a> Json<'a> {
     /// This value, or the other where this one is absent or an empty string.
     #[must_use]
     pub fn or(self, other: Self) -> Self {
-        if self.is_null() || self.0 == "\"\"" { other } else { self }
+        if self.is_blank() { other } else { self }
+    }
+
+    pub fn is_blank(self) -> bool {
+        matches!(self.0, "null" | "\"\"")
     }
 
     /// A string as it is written, escapes and all: for comparing with keywords. Otherwise empty.
@@ -78,6 +82,11 @@ impl<'a> Json<'a> {
         } else {
             unescape(self.0).unwrap_or_default().into()
         }
+    }
+
+    /// A string's text, or the JSON of any other value. Empty for `null`.
+    pub fn text_or_json(self) -> Cow<'a, str> {
+        if self.is_string() || self.is_null() { self.text() } else { self.0.into() }
     }
 
     /// The start of a string's text, at the cost of decoding about `bytes` of it.
@@ -104,18 +113,13 @@ impl<'a> Json<'a> {
     }
 
     /// Milliseconds since 1970, from a date or from a count of seconds or smaller units.
-    /// A date without a zone is taken as UTC.
     pub fn time(self) -> Option<i64> {
         if let Some(count) = self.number() {
             let per_milli = [(1e17, 1e6), (1e14, 1e3), (1e11, 1.0), (1.0, 1e-3)];
             let (_, unit) = per_milli.into_iter().find(|(least, _)| count >= *least)?;
             return Some((count / unit).round() as i64).filter(|&time| time < 100_000_000_000_000);
         }
-        let text = self.text();
-        let zoned = text.parse::<chrono::DateTime<chrono::FixedOffset>>();
-        let zoned = zoned.or_else(|_| chrono::DateTime::parse_from_rfc2822(&text)).map(|time| time.to_utc());
-        let time = zoned.or_else(|_| text.replace(' ', "T").parse().map(|time: chrono::NaiveDateTime| time.and_utc()));
-        time.ok().map(|time| time.timestamp_millis())
+        parse_date(&self.text())
     }
 
     /// The value as a typed structure, or its default where it does not fit.
@@ -152,16 +156,14 @@ impl<'a> Json<'a> {
         path.iter().fold(self, |value, name| value.get(name))
     }
 
-    pub fn members(self) -> Vec<(Cow<'a, str>, Self)> {
-        let mut members = Vec::new();
-        self.each_member(|name, value| members.push((name, value)));
-        members
+    pub fn members(self) -> Members<'a> {
+        if self.is_object() { self.read() } else { Members::default() }
     }
 
     fn each_member(self, each: impl FnMut(Cow<'a, str>, Self)) {
         if self.is_object() {
             // The text was checked when this view was made.
-            let _ = serde_json::Deserializer::from_str(self.0).deserialize_map(Members(each));
+            let _ = serde_json::Deserializer::from_str(self.0).deserialize_map(Each(each));
         }
     }
 
@@ -171,6 +173,14 @@ impl<'a> Json<'a> {
         let inner = text.trim_start().starts_with(['{', '[']).then(|| Json::parse(&text).ok()).flatten();
         read(inner.unwrap_or(self))
     }
+}
+
+/// Milliseconds since 1970 of a date as RFC 3339 or HTTP writes it. One without a zone is taken as UTC.
+pub fn parse_date(text: &str) -> Option<i64> {
+    let zoned = text.parse::<chrono::DateTime<chrono::FixedOffset>>();
+    let zoned = zoned.or_else(|_| chrono::DateTime::parse_from_rfc2822(text)).map(|time| time.to_utc());
+    let time = zoned.or_else(|_| text.replace(' ', "T").parse().map(|time: chrono::NaiveDateTime| time.and_utc()));
+    time.ok().map(|time| time.timestamp_millis())
 }
 
 fn unescape(quoted: &str) -> Option<String> {
@@ -193,9 +203,37 @@ fn unescape(quoted: &str) -> Option<String> {
     serde_json::Deserializer::from_str(quoted).deserialize_bytes(Lossy).ok()
 }
 
-struct Members<F>(F);
+/// An object's members in order, for a record whose shape is not known in advance.
+#[derive(Clone, Debug, Default)]
+pub struct Members<'a>(pub Vec<(Cow<'a, str>, Json<'a>)>);
 
-impl<'a, F: FnMut(Cow<'a, str>, Json<'a>)> Visitor<'a> for Members<F> {
+impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut members = Vec::new();
+        deserializer.deserialize_map(Each(|name, value| members.push((name, value))))?;
+        Ok(Self(members))
+    }
+}
+
+impl<'a> Members<'a> {
+    pub fn get(&self, name: &str) -> Json<'a> {
+        self.0.iter().find(|(own, _)| own == name).map_or(Json::NULL, |(_, value)| *value)
+    }
+
+    /// Whether the member is there, even as `null`.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(own, _)| own == name)
+    }
+
+    /// The first of these members that has a value.
+    pub fn first(&self, names: &[&str]) -> Json<'a> {
+        names.iter().map(|name| self.get(name)).find(|value| !value.is_blank()).unwrap_or_default()
+    }
+}
+
+struct Each<F>(F);
+
+impl<'a, F: FnMut(Cow<'a, str>, Json<'a>)> Visitor<'a> for Each<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -211,7 +249,7 @@ impl<'a, F: FnMut(Cow<'a, str>, Json<'a>)> Visitor<'a> for Members<F> {
 }
 
 /// An array of `T`, read in the same pass as its parent. Any other value is an empty one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct List<T>(pub Vec<T>);
 
 impl<T> Default for List<T> {

@@ -93,8 +93,15 @@ pub fn entries(message: Json<'_>) -> Vec<Entry<'_>> {
     let (role, content) = (Role::of(&message), message.parts.or(message.content));
     match role {
         Role::System => vec![Entry::Instructions(Output(content))],
+        // LangChain puts the tool's name where the role belongs.
+        Role::Unknown if message.role.is_string() && message.kind.is_null() => vec![result(&message)],
         Role::Unknown => call_or_result(&message).into_iter().collect(),
-        Role::Tool if message.parts.is_null() => vec![result(&message)],
+        Role::Tool
+            if message.parts.is_null()
+                && !(content.is_array() && message.tool_call_id.is_null() && content.raw().contains("toolCallId")) =>
+        {
+            vec![result(&message)]
+        }
         Role::Assistant => assistant_entries(&message),
         Role::User | Role::Tool => content_entries(role, content),
     }
@@ -144,7 +151,7 @@ fn content_entries(role: Role, content: Json<'_>) -> Vec<Entry<'_>> {
 
 fn call_or_result<'a>(part: &Part<'a>) -> Option<Entry<'a>> {
     let kind = part.kind.word();
-    if matches!(kind, "tool_result" | "tool_call_response") || kind.ends_with("_call_output") {
+    if matches!(kind, "tool_result" | "tool-result" | "tool_call_response") || kind.ends_with("_call_output") {
         return Some(result(part));
     }
     part.call().map(Entry::Call)

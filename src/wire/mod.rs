@@ -19,7 +19,7 @@ mod typed;
 mod words;
 
 pub use call::{Fate, ToolCall, arguments_json};
-pub use json::{Json, List, Object};
+pub use json::{Json, List, Members, Object, parse_date};
 pub use message::{Entry, Output, entries};
 pub use reply::Reply;
 pub use request::{Request, region_of};

@@ -62,7 +62,7 @@ impl Reply {
         if body.choices.is_array() {
             for (choice, entry) in body.choices.items().into_iter().enumerate() {
                 let [message, finish] = entry.fields(["message", "finish_reason"]);
-                reply.add_message(message, choice);
+                reply.add_message(&message.read(), choice);
                 reply.finish = reply.finish.or(finish.name());
             }
         } else if body.output.is_array() {
@@ -92,6 +92,14 @@ impl Reply {
         reply
     }
 
+    /// The reply that an assistant's `content` and `tool_calls` make up.
+    pub fn of_assistant(content: Json, tool_calls: Json) -> Self {
+        let mut reply = Self::default();
+        reply.add_message(&Part { content, tool_calls, ..Part::default() }, 0);
+        reply.settle(None);
+        reply
+    }
+
     /// The calls that the client is asked to run.
     pub fn proposed(&self) -> impl Iterator<Item = &ToolCall> {
         self.calls.iter().filter(|call| call.fate == Fate::Proposed)
@@ -109,9 +117,8 @@ impl Reply {
     }
 
     /// Adds a Chat message, whose role some servers leave out.
-    fn add_message(&mut self, message: Json, choice: usize) {
-        let part: Part = message.read();
-        for entry in super::message::assistant_entries(&part) {
+    fn add_message(&mut self, message: &Part, choice: usize) {
+        for entry in super::message::assistant_entries(message) {
             self.add_entry(entry, |call| ToolCall { choice, ..call });
         }
     }

@@ -8,7 +8,7 @@ use super::{Entry, Json, List, Output, entries};
 use crate::model::Restrictions;
 
 /// A request body. Its messages stay undecoded, since every request repeats the earlier ones.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Request<'a> {
     pub model: Json<'a>,
@@ -25,9 +25,10 @@ pub struct Request<'a> {
     instructions: Json<'a>,
     user: Json<'a>,
     safety_identifier: Json<'a>,
-    metadata: Json<'a>,
+    pub metadata: Json<'a>,
     session_id: Json<'a>,
-    conversation: Json<'a>,
+    /// A conversation whose history the provider keeps.
+    pub conversation: Json<'a>,
     provider: Json<'a>,
 }
 

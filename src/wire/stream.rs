@@ -3,7 +3,7 @@
 use super::call::Part;
 use super::fragments::Fragments;
 use super::reply::Body;
-use super::{Api, EventDecoder, Json, Output, Reply, ToolCall, armor};
+use super::{Api, Json, Output, Reply, ToolCall, armor};
 use crate::model::Recorded;
 
 /// What one event did. Calls are named by their index in [`Assembler::calls`].
@@ -25,6 +25,7 @@ pub struct Assembler {
     reply: Reply,
     recognised: bool,
     stopped: bool,
+    has_marker: bool,
     verdicts: Option<Vec<(String, Recorded)>>,
     fragments: Fragments,
     /// For each call of Responses or Messages.
@@ -41,18 +42,6 @@ struct Item {
 impl Assembler {
     /// The most calls in one reply. Later events are unreadable, which keeps the work bounded.
     pub const MOST_CALLS: usize = 4096;
-
-    /// Reads a whole saved stream.
-    pub fn of_stream(bytes: &[u8]) -> Self {
-        let (mut decoder, mut assembler) = (EventDecoder::default(), Self::default());
-        for event in decoder.feed(bytes).flatten() {
-            assembler.push(&event.data);
-        }
-        if let Some(event) = decoder.finish() {
-            assembler.push(&event.data);
-        }
-        assembler
-    }
 
     /// Takes the `data` of the next event.
     pub fn push(&mut self, data: &str) -> Progress {
@@ -86,6 +75,16 @@ impl Assembler {
     /// The reply so far.
     pub fn partial(&self) -> &Reply {
         &self.reply
+    }
+
+    /// Keeps memory flat for a caller that needs only the end of the text. Markers are never cut.
+    pub fn forget_text(&mut self, keep: usize) {
+        let text = &mut self.reply.text;
+        if text.len() > 2 * keep && !self.has_marker {
+            self.has_marker = text.contains(armor::MARKER_OPEN);
+            let keep = if self.has_marker { text.len() } else { keep.max(armor::MARKER_OPEN.len()) };
+            text.drain(..text.floor_char_boundary(text.len().saturating_sub(keep)));
+        }
     }
 
     /// Whether any event was of one of the three APIs.

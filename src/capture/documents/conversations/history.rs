@@ -1,0 +1,224 @@
+//! Reading a request's history, of which only the end is new.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::identity::{mark_of, unique_mark};
+use super::tips::{Tip, Tips};
+use super::{Conversations, Envelope};
+use crate::capture::documents::outcome::{opening, outcome};
+use crate::capture::{Collector, is_unique_id, keep, refusal_words};
+use crate::model::{Key, Status, Turn};
+use crate::wire::{Entry, Fate, Json, Output, Request, ToolCall, entries};
+
+/// A conversation after some of its messages.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Place {
+    #[serde(skip)]
+    pub turn: Option<Arc<Turn>>,
+    /// A hash of the user's words, before redaction.
+    pub words: Key,
+    /// A hash of the user's words and of the calls.
+    pub trail: Key,
+    /// Named after the first call, which every later request repeats.
+    pub session: Option<Arc<str>>,
+    pub thread: Option<Key>,
+    /// The calls of the assistant's latest turn that have no result yet.
+    pub open: Vec<Open>,
+    /// The client sends the whole history each time, so nothing need be saved for it.
+    #[serde(skip)]
+    pub resent: bool,
+    /// The message with the assistant's latest text.
+    #[serde(skip)]
+    said: Option<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Open {
+    pub id: Key,
+    mark: Key,
+}
+
+impl Place {
+    pub fn add_call(&mut self, call: &ToolCall, mark: Key) {
+        self.trail = self.trail.then(mark.digits());
+        self.session.get_or_insert_with(|| format!("{:016x}", mark.short()).into());
+        if call.fate == Fate::Proposed && self.open.len() < crate::wire::Assembler::MOST_CALLS {
+            self.open.push(Open { id: Key::of([&call.id]), mark });
+        }
+    }
+
+    fn add_words(&mut self, words: &str, replies_to: &str) {
+        self.turn = Some(keep::turn(self.turn.take(), words, replies_to));
+        (self.words, self.trail) = (self.words.then(words), self.trail.then(words));
+    }
+
+    /// Parallel calls that share an id, or have none, are answered in order.
+    fn answer(&mut self, id: &str) -> Option<Key> {
+        let wanted = Key::of([id]);
+        let at = self.open.iter().position(|open| id.is_empty() || open.id == wanted);
+        at.map(|at| self.open.remove(at).mark).or_else(|| is_unique_id(id).then(|| unique_mark(id)))
+    }
+}
+
+struct Answer<'a> {
+    mark: Key,
+    is_unique: bool,
+    /// It follows the assistant's latest turn, so this is the first request to carry it.
+    is_latest: bool,
+    output: Json<'a>,
+    is_error: bool,
+}
+
+/// One pass over the messages that no earlier request had.
+struct Walk<'a, 'h> {
+    history: &'h [Json<'a>],
+    place: Place,
+    /// What the assistant said before the first message, where the request continues a reply.
+    said_before: Arc<str>,
+    answers: Vec<Answer<'a>>,
+    in_assistant_turn: bool,
+    is_subagent: bool,
+}
+
+impl Conversations {
+    /// Reads the request's history, and reports the results in it.
+    pub(super) fn follow(&mut self, envelope: &Envelope, request: &Request, out: &mut Collector) -> Place {
+        let history = request.history();
+        // System prompts hold dates and counters, and change while the conversation does not.
+        let is_system = |message: &&Json| matches!(message.get("role").word(), "system" | "developer");
+        let history = &history[history.iter().take_while(is_system).count()..];
+        let start = self.start(envelope, request, history);
+
+        let seed = start.place.trail.then(envelope.thread.as_deref().unwrap_or_default());
+        let next = |hash: &mut Key, message: &Json| Some(std::mem::replace(hash, hash.then(message.raw())));
+        let before: Vec<Key> = history.iter().scan(seed, next).collect();
+        let known = before.iter().enumerate().rev().find_map(|(at, hash)| Some((at, self.places.get(*hash)?.clone())));
+        let (from, place) = known.unwrap_or((0, start.place));
+
+        let is_subagent = envelope.thread.is_some();
+        let mut walk = Walk {
+            history,
+            place,
+            said_before: start.said,
+            answers: Vec::new(),
+            in_assistant_turn: false,
+            is_subagent,
+        };
+        for (at, message) in history.iter().enumerate().skip(from) {
+            let entries = entries(*message);
+            let is_assistants = entries.iter().any(|entry| matches!(entry, Entry::Said(_) | Entry::Call(_)));
+            if is_assistants && !walk.in_assistant_turn {
+                self.places.insert(before[at], walk.place.clone());
+                walk.begin_assistant_turn();
+            }
+            entries.into_iter().for_each(|entry| walk.take(entry, at, self));
+        }
+        walk.answers.iter().for_each(|answer| self.report(answer, out));
+        walk.place
+    }
+
+    /// Where the request's first message begins.
+    fn start(&self, envelope: &Envelope, request: &Request, history: &[Json]) -> Tip {
+        let continued = request.previous_response_id.name().and_then(|id| self.tips.get(Tips::reply(&id)));
+        let opens_with_result = || matches!(entries(*history.first()?).first()?, Entry::Result { .. }).then_some(());
+        let in_scope = || {
+            let is_partial = !request.conversation.is_null() || opens_with_result().is_some();
+            self.tips.get(Tips::scope(envelope).filter(|_| is_partial)?)
+        };
+        if let Some(tip) = continued.or_else(in_scope) {
+            return Tip {
+                place: Place { said: None, resent: false, ..tip.place.clone() },
+                said: Arc::clone(&tip.said),
+            };
+        }
+        let owner = Key::of([&envelope.user, &envelope.session].map(|name| name.as_deref().unwrap_or_default()));
+        Tip { place: Place { words: owner, trail: owner, ..Place::default() }, said: "".into() }
+    }
+
+    fn report(&mut self, answer: &Answer, out: &mut Collector) {
+        let key = match self.calls.get_mut(answer.mark) {
+            // An id such as `call_0` earlier in the history is not the call that waits now.
+            Some(call) if call.waiting && (answer.is_latest || answer.is_unique) => {
+                call.waiting = false;
+                call.key
+            }
+            None if answer.is_latest && answer.is_unique => answer.mark,
+            _ => return,
+        };
+        let opening = opening(answer.output);
+        let (status, recorded) = outcome(&opening, answer.is_error);
+        out.result(key, status, &opening);
+        recorded.into_iter().for_each(|recorded| out.recorded(key, recorded));
+    }
+}
+
+impl<'a> Walk<'a, '_> {
+    fn begin_assistant_turn(&mut self) {
+        (self.in_assistant_turn, self.place.resent) = (true, true);
+        self.place.open.clear();
+        self.answers.iter_mut().rev().take_while(|answer| answer.is_latest).for_each(|answer| answer.is_latest = false);
+    }
+
+    fn take(&mut self, entry: Entry<'a>, at: usize, conversations: &Conversations) {
+        match entry {
+            Entry::Instructions(_) => {}
+            Entry::Said(text) if text.0.is_blank() => {}
+            Entry::Said(_) => self.place.said = Some(at),
+            Entry::Call(call) if call.fate == Fate::ProviderRun => {}
+            Entry::Call(call) if is_unique_id(&call.id) => {
+                let mark = unique_mark(&call.id);
+                // A client that drops old messages loses the first call, but not the session.
+                let session = conversations.calls.get(mark).and_then(|known| known.session.clone());
+                self.place.session = session.or(self.place.session.take());
+                self.place.add_call(&call, mark);
+            }
+            Entry::Call(call) => self.place.add_call(&call, mark_of(&self.place, &call).1),
+            Entry::Words(words) => {
+                self.in_assistant_turn = false;
+                self.words(&words, conversations);
+            }
+            Entry::Result { id, output, is_error } => {
+                self.in_assistant_turn = false;
+                self.result(&id, output, is_error);
+            }
+        }
+    }
+
+    fn words(&mut self, words: &str, conversations: &Conversations) {
+        let parent = self.place.turn.is_none().then(|| conversations.tips.get(Tips::prompt(words))).flatten();
+        if let Some(Tip { place: parent, .. }) = parent {
+            let thread = self.place.trail.then(words);
+            (self.place.turn, self.place.session) = (parent.turn.clone(), parent.session.clone());
+            (self.place.thread, self.place.words, self.place.trail) = (Some(thread), thread, thread);
+        } else if !self.is_subagent && self.place.thread.is_none() {
+            let said = self.place.said.take().map(|at| said_in(self.history[at]));
+            let said_before = std::mem::take(&mut self.said_before);
+            self.place.add_words(words, said.as_deref().unwrap_or(&said_before));
+        }
+    }
+
+    fn result(&mut self, id: &str, output: Output<'a>, is_error: bool) {
+        if let Some(mark) = self.place.answer(id) {
+            self.answers.push(Answer {
+                mark,
+                is_unique: is_unique_id(id),
+                is_latest: true,
+                output: output.0,
+                is_error,
+            });
+        }
+        if is_error && outcome(&opening(output.0), true).0 == Status::Refused {
+            refusal_words(&output.text()).into_iter().for_each(|words| self.place.add_words(words, ""));
+        }
+    }
+}
+
+fn said_in(message: Json) -> String {
+    let texts = entries(message).into_iter().filter_map(|entry| match entry {
+        Entry::Said(text) => Some(text.text()),
+        _ => None,
+    });
+    texts.collect()
+}

@@ -1,0 +1,54 @@
+//! The Armor policies that captured requests carry.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::capture::Collector;
+use crate::model::{Key, Recorded};
+use crate::policy::Policy;
+use crate::wire::{Api, Request};
+
+/// Requests repeat their policy, which is parsed and reported when it changes.
+#[derive(Default)]
+pub struct Policies(foldhash::HashMap<Key, Option<Arc<Policy>>>);
+
+impl Policies {
+    /// Clients that put the branch or the date in `environment` make a new policy each time.
+    const MOST: usize = 256;
+
+    pub fn of(&mut self, request: &Request, api: Api, out: &mut Collector) -> Option<Arc<Policy>> {
+        if request.plugins.is_null() && request.safeguards.is_null() {
+            return None;
+        }
+        if self.0.len() >= Self::MOST {
+            self.0.clear();
+        }
+        let name = Key::of([request.plugins.raw(), request.safeguards.raw()]).then([api as u8]);
+        let read = || {
+            let mut body = json!({"plugins": request.plugins.read::<Value>()});
+            // The defaults depend on the API, which is told from these members.
+            if !request.input.is_null() {
+                body["input"] = json!([]);
+            } else if api == Api::Messages
+                || request.safeguards.is_array()
+                    && request.tools.items().iter().all(|tool| tool.get("function").is_null())
+            {
+                body["safeguards"] = request.safeguards.read::<Vec<Value>>().into();
+            }
+            let policy = Policy::from_request(&body)?;
+            out.policy(policy.clone());
+            Some(Arc::new(policy))
+        };
+        self.0.entry(name).or_insert_with(read).clone()
+    }
+}
+
+/// Adds the text of the rule that a verdict names, unless several rules have that name.
+pub fn with_rule_text(verdict: Recorded, policy: Option<&Policy>) -> Recorded {
+    let rules = policy.into_iter().flat_map(|policy| &policy.rules).filter(|rule| rule.tier.denies());
+    let mut named =
+        rules.filter(|rule| verdict.rule.as_deref().is_some_and(|name| rule.label() == name || rule.id == name));
+    let rule_text = named.next().filter(|_| named.next().is_none()).map(|rule| rule.instructions.clone());
+    Recorded { rule_text, ..verdict }
+}

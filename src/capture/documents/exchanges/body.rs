@@ -1,0 +1,75 @@
+//! HTTP bodies as recorders keep them: JSON, text, or base64 of bytes that may be compressed.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use base64::Engine;
+
+use super::streams;
+use crate::capture::Collector;
+use crate::capture::limits::MAX_RECORD;
+use crate::wire::{Json, Reply};
+
+/// The body's text. `content-encoding` is often there for a body already decoded, so only the bytes tell.
+pub fn decoded(body: Json<'_>) -> Result<Cow<'_, str>, &'static str> {
+    let text = body.text_or_json();
+    let bytes = match text.trim_start().as_bytes() {
+        // Polly.js keeps the pieces in which the bytes arrived.
+        [b'[', b'"', ..] => Json::parse(&text).ok().and_then(|pieces| {
+            pieces
+                .items()
+                .into_iter()
+                .map(|piece| bytes_of(&piece.text()))
+                .collect::<Option<Vec<_>>>()
+                .map(|pieces| pieces.concat())
+        }),
+        [] | [b'{' | b'[', ..] => None,
+        _ => bytes_of(&text),
+    };
+    let Some(bytes) = bytes else { return Ok(text) };
+    let reader: Box<dyn Read> = match bytes[..] {
+        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(&*bytes)),
+        [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => Box::new(flate2::read::ZlibDecoder::new(&*bytes)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::new(&*bytes).map_err(|_| DAMAGED)?),
+        _ => Box::new(&*bytes),
+    };
+    // JSON shrinks far less than this, and a file of many small bombs is then refused as fast as one.
+    let most = MAX_RECORD.min((1 << 20) + 500 * bytes.len());
+    let mut plain = Vec::new();
+    match reader.take(most as u64).read_to_end(&mut plain) {
+        Ok(length) if length == most => Err("a compressed body expands too far"),
+        Ok(_) => {
+            String::from_utf8(plain).map(Cow::Owned).map_err(|_| "a body is not text (Brotli?); record it decoded")
+        }
+        Err(_) => Err(DAMAGED),
+    }
+}
+
+const DAMAGED: &str = "a compressed body is damaged";
+
+fn bytes_of(encoded: &str) -> Option<Vec<u8>> {
+    let is_encoded = encoded.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte));
+    let encoded = is_encoded.then(|| encoded.replace(['\r', '\n'], ""))?;
+    const_hex::decode(&encoded).ok().or_else(|| base64::engine::general_purpose::STANDARD.decode(&encoded).ok())
+}
+
+/// The replies in a response body: none for an error, or for another kind of endpoint.
+pub fn replies(body: Json, out: &mut Collector) -> Result<Vec<Reply>, &'static str> {
+    let text = decoded(body)?;
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if let Some(reply) = Reply::parse(text) {
+        return Ok(vec![reply]);
+    }
+    if streams::is_stream(text.as_bytes()) {
+        return Ok(streams::replies_in(text, out));
+    }
+    match Json::parse(text) {
+        Ok(events) if events.is_array() => Ok(streams::replies_of(events.items(), out)),
+        Ok(other) if other.fields(["candidates", "stopReason"]).iter().any(|sign| !sign.is_null()) => {
+            Err("a response is not of Chat Completions, Responses or Messages")
+        }
+        Ok(_) => Ok(Vec::new()),
+        Err(_) if text.is_empty() => Err("the response to a model request was not recorded"),
+        Err(_) => Err("a response body is cut off or is not JSON"),
+    }
+}

@@ -1,0 +1,70 @@
+//! LiteLLM's `StandardLoggingPayload`, and the rows of its spend log.
+
+use super::{body, pair};
+use crate::capture::Collector;
+use crate::capture::documents::conversations::{Conversations, Envelope};
+use crate::wire::{List, Members, Reply, Request};
+
+const REDACTED: &str = "redacted-by-litellm";
+
+pub fn read(record: &Members, conversations: &mut Conversations, out: &mut Collector) -> bool {
+    if !record.get("call_type").is_string() || !record.has("startTime") {
+        return false;
+    }
+    let kind = record.get("call_type").word();
+    if !["completion", "responses", "messages", "pass_through"].iter().any(|chat| kind.contains(chat)) {
+        return true;
+    }
+    let metadata = record.get("metadata").text_or_json();
+    let metadata: Members = serde_json::from_str(&metadata).unwrap_or_default();
+    let sender = pair::sender(metadata.get("requester_custom_headers"));
+    let envelope = Envelope {
+        source: "litellm",
+        // `trace_id` is new for each request unless the client sets it, and the spend log's session copies it.
+        session: record
+            .get("session_id")
+            .name()
+            .filter(|_| record.has("trace_id") && record.get("trace_id") != record.get("session_id"))
+            .or(sender.session.clone()),
+        user: record.get("end_user").name().filter(|user| !user.starts_with('{')),
+        account: metadata
+            .first(&["user_api_key_user_email", "user_api_key_user_id", "user_api_key_alias"])
+            .or(record.get("user"))
+            .name(),
+        model: record.get("model").name(),
+        time: record.get("startTime").time(),
+        url: record.get("api_base").name(),
+        ..sender
+    };
+
+    let request_text = record.first(&["proxy_server_request", "model_parameters"]).text_or_json();
+    let messages = record.get("messages").text_or_json();
+    let mut request = Request::parse(&request_text).unwrap_or_default();
+    match serde_json::from_str::<List<_>>(&messages) {
+        Ok(messages) if !messages.0.is_empty() => request.messages = messages,
+        _ if record.get("messages").is_string() => request.input = request.input.or(record.get("messages")),
+        _ => {}
+    }
+    let is_redacted =
+        request.history().last().is_some_and(|message| message.get("content").or(*message).word() == REDACTED);
+    if is_redacted {
+        out.skip("LiteLLM redacted the content, so its calls are unknown; unset turn_off_message_logging");
+        return true;
+    }
+    let response = record.get("response");
+    let is_failure = record.get("status").word() == "failure";
+    let replies = match body::replies(response.get("response").or(response), out) {
+        _ if is_failure => Vec::new(),
+        Ok(_) if response.members().0.is_empty() && !response.is_string() => {
+            out.skip("LiteLLM did not store the response; set store_prompts_in_spend_logs");
+            Vec::new()
+        }
+        Ok(replies) => replies,
+        Err(reason) => {
+            out.skip(reason);
+            Vec::new()
+        }
+    };
+    conversations.exchange(envelope, &request, replies.first().unwrap_or(&Reply::default()), out);
+    true
+}

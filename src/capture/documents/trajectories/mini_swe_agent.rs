@@ -1,0 +1,138 @@
+//! mini-swe-agent: commands in fenced blocks (version 1) or as tool calls (version 2).
+
+use serde::Deserialize;
+
+use super::Run;
+use crate::capture::Collector;
+use crate::capture::documents::outcome::opening;
+use crate::model::{Key, Setting, Status};
+use crate::wire::{Json, List, Members, Object, Output, Reply};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    role: Json<'a>,
+    content: Json<'a>,
+    tool_calls: Json<'a>,
+    #[serde(alias = "call_id")]
+    tool_call_id: Json<'a>,
+    /// On the Responses API, a message is a whole response or a call's output.
+    output: Json<'a>,
+    timestamp: Json<'a>,
+    extra: Object<Extra<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Extra<'a> {
+    actions: Json<'a>,
+    timestamp: Json<'a>,
+    returncode: Json<'a>,
+    interrupt_type: Json<'a>,
+    response: Object<Response<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Response<'a> {
+    id: Json<'a>,
+    created: Json<'a>,
+}
+
+/// How interactive mode introduces what the user typed.
+const TYPED: [&str; 3] = ["The user added a new task: ", "with the following message: ", "Interrupted by user: "];
+
+pub fn read(record: &Members, out: &mut Collector) -> bool {
+    if !record.get("trajectory_format").word().starts_with("mini-swe-agent") {
+        return false;
+    }
+    let messages = record.get("messages").read::<List<Object<Message>>>().0;
+    let [config, version] = record.get("info").fields(["config", "mini_version"]);
+    let opening = messages.iter().take(3).flat_map(|Object(message)| {
+        let Object(extra) = &message.extra;
+        [message.content, message.tool_calls, message.timestamp, extra.timestamp, extra.response.0.id]
+            .map(Json::text_or_json)
+    });
+    let origin = Key::of(opening.map(|text| text.into_owned()));
+    let setting = Setting {
+        session: Run::name(record.get("instance_id").name(), origin),
+        source: "mini-swe-agent".into(),
+        cwd: config.at(&["environment", "cwd"]).name(),
+        model: config.at(&["model", "model_name"]).name(),
+        client: version.name().map(|version| format!("mini-swe-agent {version}")),
+        ..Setting::default()
+    };
+    let (mut run, mut has_begun) = (Run::new(setting, origin, out), false);
+    for Object(message) in &messages {
+        match message.role.word() {
+            "system" | "exit" => {}
+            "user" if !has_begun => run.user(message.content),
+            role if role == "assistant" || message.output.is_array() && message.tool_call_id.is_null() => {
+                has_begun = true;
+                propose(message, &mut run, out);
+            }
+            _ => observe(message, &mut run, out),
+        }
+    }
+    true
+}
+
+fn propose(message: &Message, run: &mut Run, out: &mut Collector) {
+    let Object(extra) = &message.extra;
+    let time = extra.timestamp.or(message.timestamp).or(extra.response.0.created).time();
+    let text = Output(message.content).text();
+    run.dialogue.assistant(&text);
+    let calls = match message.output.is_array() {
+        true => Reply::of_messages(message.output.items()),
+        false if message.tool_calls.is_array() => Reply::of_assistant(Json::NULL, message.tool_calls),
+        false => Reply::default(),
+    };
+    if calls.proposed().next().is_some() {
+        calls.proposed().for_each(|call| run.call(&call.id, &call.name, &call.arguments, time, out));
+    } else if extra.actions.is_array() {
+        extra.actions.items().iter().for_each(|action| run.command("bash", &action.get("command").text(), time, out));
+    } else if let Some(command) = only_block(&text) {
+        run.command("bash", command, time, out);
+    }
+}
+
+/// The agent runs a message's `bash` block only if there is exactly one.
+fn only_block(text: &str) -> Option<&str> {
+    let (mut blocks, mut rest) = (Vec::new(), text);
+    while let Some((_, after)) = rest.split_once("```bash").filter(|_| blocks.len() < 2) {
+        rest = after;
+        if after.trim_start_matches([' ', '\t', '\r']).starts_with('\n') {
+            let Some((block, after)) = after.split_once("\n```") else { break };
+            blocks.push(block.trim());
+            rest = after;
+        }
+    }
+    blocks.pop().filter(|_| blocks.is_empty())
+}
+
+/// After the task, a `user` message is a command's output, unless the agent says that a person wrote it.
+fn observe(message: &Message, run: &mut Run, out: &mut Collector) {
+    let (Object(extra), output) = (&message.extra, message.content.or(message.output));
+    let opening = opening(output);
+    let code = opening.strip_prefix("<returncode>").and_then(|rest| rest.split_once('<')).map(|(code, _)| code);
+    let is_refusal = opening.starts_with("Command not executed") || opening.starts_with("Commands not executed");
+    let is_typed = is_refusal
+        || TYPED.iter().any(|start| opening.starts_with(start))
+        || extra.interrupt_type.word().starts_with("User");
+    let status = match code.or(extra.returncode.number().map(|_| extra.returncode.raw())) {
+        None if is_refusal => Status::Refused,
+        None if is_typed => Status::Interrupted,
+        None if opening.starts_with("The last command <command>") => Status::Error,
+        None | Some("0") => Status::Ok,
+        Some(_) => Status::Error,
+    };
+    run.dialogue.result(out, &message.tool_call_id.text(), status, &opening);
+    if is_typed {
+        let text = Output(output).text();
+        TYPED
+            .iter()
+            .find_map(|start| text.split_once(start))
+            .into_iter()
+            .for_each(|(_, words)| run.dialogue.user(words));
+    }
+}

@@ -1,0 +1,71 @@
+"""Runs a short agent under the official OpenTelemetry instrumentation, against a mock on loopback.
+
+Usage: record_otel.py FILE. The spans and logs go to FILE as OTLP JSON, one export on each line.
+The instrumentation's own environment variables choose the convention and where content goes.
+"""
+
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.json_format import MessageToDict
+from openai import OpenAI
+from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.instrumentation.openai_v2 import OpenAIInstrumentor
+from opentelemetry.sdk._logs import LoggerProvider
+from opentelemetry.sdk._logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+COMMANDS = ["ls build", "rm -r build"]
+
+
+class Model(BaseHTTPRequestHandler):
+    """Proposes each command in turn, then stops."""
+
+    def do_POST(self) -> None:
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        step = sum(message["role"] == "tool" for message in request["messages"])
+        message: dict[str, Any] = {"role": "assistant", "content": "Done."}
+        if step < len(COMMANDS):
+            function = {"name": "shell", "arguments": json.dumps({"command": COMMANDS[step]})}
+            message = {"role": "assistant", "tool_calls": [{"id": "call_0", "type": "function", "function": function}]}
+        choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if step < len(COMMANDS) else "stop"}
+        reply = {"id": f"chatcmpl-{step}", "object": "chat.completion", "model": "mock-1", "choices": [choice]}
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+
+def converse(client: OpenAI) -> None:
+    messages: list[Any] = [{"role": "user", "content": "Clear the build folder"}]
+    while True:
+        message = client.chat.completions.create(model="mock-1", messages=messages).choices[0].message
+        if not message.tool_calls:
+            return
+        messages.append(message.model_dump(exclude_none=True))
+        messages.append({"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": f"ok {len(messages)}"})
+
+
+def main() -> None:
+    server = HTTPServer(("127.0.0.1", 0), Model)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    spans, logs = InMemorySpanExporter(), InMemoryLogRecordExporter()
+    tracers, loggers = TracerProvider(), LoggerProvider()
+    tracers.add_span_processor(SimpleSpanProcessor(spans))
+    loggers.add_log_record_processor(SimpleLogRecordProcessor(logs))
+    OpenAIInstrumentor().instrument(tracer_provider=tracers, logger_provider=loggers)
+    converse(OpenAI(base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="mock"))
+    exports = [encode_spans(spans.get_finished_spans()), encode_logs(logs.get_finished_logs())]
+    lines = [json.dumps(MessageToDict(export)) + "\n" for export in exports if export.ByteSize()]
+    Path(sys.argv[1]).write_text("".join(lines))
+
+
+if __name__ == "__main__":
+    main()
