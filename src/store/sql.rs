@@ -71,6 +71,14 @@ fn quote_user(sql: &str) -> String {
     tokens.map_or_else(|_| sql.to_owned(), |tokens| tokens.into_iter().map(quote).collect())
 }
 
+fn collect(plan: LazyFrame) -> PolarsResult<DataFrame> {
+    // To count the rows of a union, this optimisation needs 128-bit integers, which are slow to compile.
+    match plan.clone().collect() {
+        Err(error) if error.to_string().contains("UInt128") => plan.with_projection_pushdown(false).collect(),
+        collected => collected,
+    }
+}
+
 impl Store {
     /// Runs `sql` over `calls`, `turns`, `scores`, `consent`, `verdicts` and `labels`.
     pub fn query(&self, sql: &str, policy: &Policy, columns: &[(Question, String)], verdicts: &Path) -> Result<Rows> {
@@ -88,7 +96,7 @@ impl Store {
         context.register("scores", self.score_frame(policy, matches)?);
         context.register("consent", self.score_frame(policy, consent)?);
 
-        let frame = context.execute(&quote_user(sql)).and_then(LazyFrame::collect).map_err(|error| {
+        let frame = context.execute(&quote_user(sql)).and_then(collect).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.split("\n\nResolved plan").next().unwrap_or_default().trim();
             UsageError(format!("{cause}\nThe tables are calls, turns, scores, consent, verdicts and labels."))
