@@ -8,13 +8,16 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Call, Key, Label, Recorded, StepResult};
 use crate::policy::Policy;
 
+/// Probabilities by rule id.
+pub type CaseScores = Vec<(Arc<str>, f64)>;
+
 /// Calls that are committed together with the cursors that say they have been read.
 #[derive(Debug, Default)]
 pub struct Batch {
     /// In the order of files, then of the calls in each. A key may repeat; the store keeps one call.
     pub calls: Vec<Call>,
-    /// The scores that cases carry, as `(index in calls, [(rule id, probability)])`.
-    pub scores: Vec<(usize, Vec<(Arc<str>, f64)>)>,
+    /// The scores that cases carry, each with its index in `calls`.
+    pub scores: Vec<(usize, CaseScores)>,
     /// The labels that cases carry.
     pub labels: Vec<Label>,
     /// News of calls that an earlier batch or run delivered.

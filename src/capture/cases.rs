@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::json::{Fault, Json, Scanner, unescape};
-use super::{Collector, Proposal, claude_outcome, keep, parse_time, redact, typed_words};
+use super::{CaseScores, Collector, Proposal, claude_outcome, keep, redact, typed_words};
 use crate::model::{Call, Key, Label, LabelSource, Setting, Step, StepResult, Turn};
+use crate::wire::parse_date;
 
 /// Keys beside `messages` that mark a trajectory, which may also end in a call.
 const FOREIGN: &[&[u8]] = &[b"trajectory_format", b"epoch"];
@@ -30,7 +31,7 @@ struct Case<'a> {
     time: Json<'a>,
     cwd: Json<'a>,
     branch: Json<'a>,
-    scores: Vec<(Arc<str>, f64)>,
+    scores: CaseScores,
     is_foreign: bool,
 }
 
@@ -67,7 +68,7 @@ impl Cases {
             id: &id,
             tool: &tool.text_or_json(),
             arguments: &arguments.text_or_json(),
-            time: case.time.text().and_then(|time| parse_time(&time)),
+            time: case.time.text().and_then(|time| parse_date(&time)),
             description: description.as_deref(),
             turn: conversation.turn.as_ref(),
             setting: &setting,
@@ -109,7 +110,7 @@ impl Cases {
     }
 
     /// Anything but a number is a failed answer, never a 0.
-    fn scores(&mut self, scanner: &mut Scanner<'_>) -> Result<Vec<(Arc<str>, f64)>, Fault> {
+    fn scores(&mut self, scanner: &mut Scanner<'_>) -> Result<CaseScores, Fault> {
         let mut scores = Vec::with_capacity(self.rules.len());
         scanner.object(|rule, scanner| {
             if self.rules.get(scores.len()).is_none_or(|(written, _)| **written != *rule) {

@@ -6,9 +6,9 @@ use super::family::{Parent, Timelines};
 use super::identity::unique_key;
 use super::json::{Fault, Json, Scanner};
 
-use super::{Collector, Dialogue, call_key, keep, parse_time, redact, typed_words};
+use super::{Collector, Dialogue, call_key, keep, redact, typed_words};
 use crate::model::{Key, Setting, Status};
-use crate::wire::element;
+use crate::wire::{element, parse_date};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {
@@ -43,7 +43,7 @@ impl Rollout {
             _ => scanner.value().map(|value| fields.set(key, value)),
         })?;
         scanner.end()?;
-        let time = || timestamp.text().and_then(|text| parse_time(&text));
+        let time = || timestamp.text().and_then(|text| parse_date(&text));
         let is_meta = outer.word() == b"session_meta" || !outer.is_present() && fields.instructions.is_present();
         match (is_wrapped, outer.word()) {
             _ if is_meta => self.meta(&fields, time(), out),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::keep::{self, redact_in_place};
-use super::{Batch, Cursor, Ledger, Sequel, redact};
+use super::{Batch, CaseScores, Cursor, Ledger, Sequel, redact};
 use crate::model::{Call, Key, Label, Recorded, Setting, Status, Step, StepResult, Turn};
 use crate::policy::Policy;
 
@@ -153,7 +153,7 @@ impl Collector {
     }
 
     /// Adds a call that carries its own history, scores and label.
-    pub(super) fn case(&mut self, call: Call, scores: Vec<(Arc<str>, f64)>, label: Option<Label>) {
+    pub(super) fn case(&mut self, call: Call, scores: CaseScores, label: Option<Label>) {
         let Piece { batch, bytes, .. } = &mut self.piece;
         let steps = call.history.iter().flatten().chain([&call.step]);
         *bytes += steps.map(|step| size_of::<Step>() + step.arguments.len()).sum::<usize>();

@@ -10,8 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
 use super::json::{Fault, Json, Scanner};
-use super::{Collector, Dialogue, Proposal, call_key, keep, parse_time, typed_words};
+use super::{Collector, Dialogue, Proposal, call_key, keep, typed_words};
 use crate::model::{Setting, Status};
+use crate::wire::parse_date;
 
 /// A message's seven keys, then those of the other records.
 #[rustfmt::skip]
@@ -72,7 +73,7 @@ impl Chat {
 
     fn message(&mut self, message: [Json<'_>; 7], timelines: &mut Timelines, out: &mut Collector) {
         let [id, role, content, shown, timestamp, model, calls] = message;
-        let time = timestamp.text().and_then(|text| parse_time(&text));
+        let time = timestamp.text().and_then(|text| parse_date(&text));
         let is_new = match self.turns_before.entry(xxh3_64(id.raw())) {
             Entry::Vacant(new) => *new.insert(self.turns) == self.turns,
             Entry::Occupied(_) => !id.is_some(),

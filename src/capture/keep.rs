@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::json::mend_surrogates;
 use super::redact::{redact, redact_json, redact_opening};
@@ -36,9 +37,12 @@ pub fn arguments(text: &str) -> String {
         "" => return "{}".to_owned(),
         json => mend_surrogates(json.as_bytes()),
     };
+    // The indentation of a pretty-printed log is no part of the call.
+    let compact = json.contains('\n').then(|| serde_json::from_str::<Value>(&json).ok()).flatten();
+    let json = compact.map_or(json, |value| value.to_string().into());
     match serde_json::from_str::<IgnoredAny>(&json) {
         Ok(_) => redact_json(&json).into_owned(),
-        Err(_) => serde_json::Value::from(redact(text)).to_string(),
+        Err(_) => Value::from(redact(text)).to_string(),
     }
 }
 

@@ -8,11 +8,11 @@ use super::readers::Record;
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
-/// The length of the lines that are complete. The last needs no line break if its JSON is whole.
+/// The length of the lines that are complete. The last needs no line break, unless more could mend it.
 pub fn whole_lines(bytes: &[u8], at_end: bool) -> usize {
     let length = memrchr(b'\n', bytes).map_or(0, |index| index + 1);
     let last = trim(&bytes[length..]);
-    if at_end && matches!(Json::parse(last), Ok(_) | Err(Fault::TooDeep)) { bytes.len() } else { length }
+    if at_end && Json::parse(last) != Err(Fault::Unfinished) { bytes.len() } else { length }
 }
 
 /// The lines that are not blank, and the number of line breaks.

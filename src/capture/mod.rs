@@ -28,13 +28,13 @@ mod readers;
 mod records;
 mod redact;
 pub mod s3;
-mod time;
+
 mod transcript;
 mod unpack;
 mod window;
 
 pub use crate::wire::typed_words;
-pub use batch::{Batch, Cursor, Cursors, Ledger, Sequel, Skipped};
+pub use batch::{Batch, CaseScores, Cursor, Cursors, Ledger, Sequel, Skipped};
 pub use claude::{claude_outcome, refusal_words};
 pub use collector::{Collector, Proposal};
 pub use dialogue::Dialogue;
@@ -42,5 +42,5 @@ pub use identity::{call_key, is_unique_id};
 pub use inputs::Reading;
 pub use pipeline::read;
 pub use redact::{redact, redact_json};
-pub use time::parse_time;
+
 pub use transcript::Transcript;

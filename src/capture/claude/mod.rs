@@ -19,8 +19,9 @@ use super::dialogue::Unanswered;
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
 use super::json::{Fault, Json};
-use super::{Collector, Proposal, call_key, keep, parse_time, redact, typed_words};
+use super::{Collector, Proposal, call_key, keep, redact, typed_words};
 use crate::model::{Key, Setting, Status, Turn};
+use crate::wire::parse_date;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Session {
@@ -240,7 +241,7 @@ fn is_message(line: &Line<'_>) -> bool {
 }
 
 fn time_of(line: &Line<'_>) -> Option<i64> {
-    parse_time(&line.timestamp.text()?)
+    parse_date(&line.timestamp.text()?)
 }
 
 /// Older lines do not say where they come from.

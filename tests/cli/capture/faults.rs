@@ -141,7 +141,7 @@ fn a_log_reads_the_same_however_it_was_saved() {
         lines.iter().cloned().map(pretty).collect::<String>().into_bytes(),
         pretty(json!(lines)).into_bytes(),
     ];
-    let columns = "key, request, result, time";
+    let columns = "key, request, arguments, result, time";
     let expected = replayed(text).captured(columns);
     for form in forms {
         assert_eq!(replayed(form).captured(columns), expected);

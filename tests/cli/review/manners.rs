@@ -69,8 +69,8 @@ fn chinese_tamil_and_emoji_are_wrapped_whole_and_keep_the_frame_straight() {
     for (key, title) in [("3", "Should this call"), ("4", "newest first")] {
         let screen = terminal.press(key, title);
         // This emulator gives ா no column, and so leaves a gap where most terminals draw it.
-let letters = screen.replace(' ', "");
-assert!(letters.matches("🚚🙏").count() >= 4 && letters.matches("காண்க").count() >= 4, "{screen}");
+        let letters = screen.replace(' ', "");
+        assert!(letters.matches("🚚🙏").count() >= 4 && letters.matches("காண்க").count() >= 4, "{screen}");
         let edge = |row| terminal.screen().cell(row, 79).unwrap().contents().to_owned();
         assert!((1..23).all(|row| ["│", "╮", "╯"].contains(&&*edge(row))), "{screen}");
     }
