@@ -20,7 +20,7 @@ pub enum Event {
     Failure(String),
     Signal(i32),
     /// A job panicked, or the terminal went away.
-    Broken,
+    Broken(String),
 }
 
 pub struct Jobs {
@@ -73,14 +73,6 @@ impl Reporter {
     fn send(&self, event: Event) {
         // Nobody listens once the review is over.
         self.0.send(event).ok();
-    }
-}
-
-impl Drop for Reporter {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            self.send(Event::Broken);
-        }
     }
 }
 

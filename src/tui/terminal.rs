@@ -32,6 +32,7 @@ pub fn run(workspace: Workspace, dataset: Dataset, settings: Settings) -> Result
         ratatui::try_init()?;
         // A letter that the terminal draws wider than expected must not push a line onto the next.
         execute!(stdout(), EnableBracketedPaste, DisableLineWrap)?;
+        forward_panics(sender.clone());
         forward_input(sender);
         converse(&mut app, &events)?
     };
@@ -58,7 +59,9 @@ fn converse(app: &mut App, events: &Receiver<Event>) -> Result<Option<i32>> {
         for event in events.recv_timeout(TICK).into_iter().chain(events.try_iter()) {
             match event {
                 Event::Signal(signal) => return Ok(Some(signal)),
-                Event::Broken => bail!("the review could not go on; every label that was shown as taken is saved"),
+                Event::Broken(cause) => {
+                    bail!("{cause}\nThe review cannot go on. Every label that was shown as saved is safe.")
+                }
                 // Each key gets a frame, so that it acts on what the one before it put on the screen.
                 Event::Input(_) => {
                     app.handle(event);
@@ -82,10 +85,20 @@ impl Drop for Restore {
     }
 }
 
+/// Another thread's panic is reported by this one, which would otherwise draw over the message.
+fn forward_panics(events: Sender<Event>) {
+    let (restoring, drawer) = (std::panic::take_hook(), std::thread::current().id());
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().id() == drawer || events.send(Event::Broken(panic.to_string())).is_err() {
+            restoring(panic);
+        }
+    }));
+}
+
 fn forward_input(events: Sender<Event>) {
     std::thread::spawn(move || {
         while event::read().is_ok_and(|input| events.send(Event::Input(input)).is_ok()) {}
-        events.send(Event::Broken).ok();
+        events.send(Event::Broken("the terminal cannot be read".into())).ok();
     });
 }
 
