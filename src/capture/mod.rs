@@ -23,6 +23,7 @@ pub mod json;
 pub mod keep;
 mod layout;
 mod limits;
+pub mod live;
 mod pipeline;
 mod readers;
 mod records;

@@ -7,7 +7,7 @@ use super::cases::Cases;
 use super::family::Timelines;
 use super::json::{Fault, Json, Scanner, utf8};
 use super::limits::MAX_UNKNOWN_RECORDS;
-use super::{Collector, claude, codex, documents, gemini};
+use super::{Collector, claude, codex, documents, gemini, live};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Format {
@@ -15,6 +15,7 @@ enum Format {
     Codex,
     Gemini,
     Cases,
+    Live,
     Documents,
 }
 
@@ -33,6 +34,8 @@ pub struct Readers {
     gemini: Option<gemini::Chat>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     documents: Option<documents::Reader>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    live: Option<live::Reader>,
     #[serde(skip)]
     cases: Cases,
     /// Records before the first known one: no damage, unless the file turns out to be a log.
@@ -202,6 +205,7 @@ impl Readers {
             Format::Codex => self.codex.get_or_insert_default().record(bytes, timelines, out)?,
             Format::Gemini => self.gemini.get_or_insert_default().record(bytes, timelines, out)?,
             Format::Cases => self.cases.record(bytes, out)?,
+            Format::Live => self.live.get_or_insert_default().record(bytes, out)?,
             Format::Documents => {
                 let is_new = self.documents.is_none();
                 let taken = self.documents.get_or_insert_default().record(&utf8(bytes), out);
@@ -216,19 +220,22 @@ impl Readers {
 
 /// The format that a record's keys point to, other than the documents.
 fn recognise(scanner: &mut Scanner<'_>) -> Result<Option<Format>, Fault> {
-    let [kind, subtype, message, parent, id, messages, payload, instructions, timestamp, project] = scanner.pick([
-        "type",
-        "subtype",
-        "message",
-        "parentUuid",
-        "id",
-        "messages",
-        "payload",
-        "instructions",
-        "timestamp",
-        "projectHash",
-    ])?;
+    let [kind, subtype, message, parent, id, messages, payload, instructions, timestamp, project, live] = scanner
+        .pick([
+            "type",
+            "subtype",
+            "message",
+            "parentUuid",
+            "id",
+            "messages",
+            "payload",
+            "instructions",
+            "timestamp",
+            "projectHash",
+            "dryfire",
+        ])?;
     Ok(match kind.word() {
+        [] if live.is_string() => Some(Format::Live),
         [_, ..] if parent.is_present() => Some(Format::Claude),
         b"user" | b"assistant" if message.is_some() => Some(Format::Claude),
         b"system" if subtype.is_some() => Some(Format::Claude),

@@ -1,0 +1,106 @@
+//! Taking a request to one of the three APIs, up to the start of the provider's reply.
+
+use std::sync::{Arc, LazyLock};
+
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::Response;
+use bytes::Bytes;
+use regex::Regex;
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+
+use super::conversation::Conversation;
+use super::exchange::Exchange;
+use super::refusal::Refusal;
+use super::server::Gateway;
+use super::terms::Terms;
+use super::{stream, upstream, whole};
+use crate::capture::redact;
+use crate::model::Setting;
+use crate::wire::{Api, Json, Request};
+
+pub async fn run(gateway: Arc<Gateway>, api: Api, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+    let (sender, receiver) = oneshot::channel();
+    // The conversation is read while the provider works.
+    let reading = spawn_blocking({
+        let (gateway, setting) = (gateway.clone(), setting_of(&head));
+        move || read(&gateway, api, &body, setting, sender)
+    });
+    let internal = || Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the request could not be read");
+    let (terms, body) = receiver.await.map_err(|_| internal())??;
+    let kept = if terms.withholds { body.clone() } else { Bytes::new() };
+    let reply = gateway.provider.send(&head, body).await?;
+    // A reply that is compressed against our wish cannot be read, which matters only if it must be.
+    let is_packed = reply.headers().get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity");
+    if !reply.status().is_success() || (is_packed && !terms.withholds) {
+        return Ok(upstream::unchanged(reply));
+    }
+    let conversation = reading.await.ok().flatten().ok_or_else(internal)?;
+    let exchange = Exchange::new(gateway, terms, head, kept, conversation);
+    if exchange.is_stream(&reply) {
+        Ok(stream::respond(exchange, reply))
+    } else {
+        whole::respond(exchange, reply).await
+    }
+}
+
+fn setting_of(head: &Parts) -> Setting {
+    let text = |name: &str| head.headers.get(name)?.to_str().ok().filter(|text| !text.is_empty()).map(str::to_owned);
+    let session = ["x-session-id", "x-claude-code-session-id", "session_id"].into_iter().find_map(text);
+    Setting {
+        session: session.unwrap_or_default(),
+        source: "gateway".to_owned(),
+        client: text("user-agent"),
+        ..Setting::default()
+    }
+}
+
+type Prepared = Result<(Arc<Terms>, Bytes), Refusal>;
+
+/// Hands over what the provider is to be sent as soon as it is known, and then reads the conversation.
+fn read(
+    gateway: &Gateway,
+    api: Api,
+    body: &Bytes,
+    setting: Setting,
+    sender: oneshot::Sender<Prepared>,
+) -> Option<Conversation> {
+    let prepare = || {
+        let text = str::from_utf8(body).ok().filter(|text| text.trim_start().starts_with('{'));
+        let text =
+            text.ok_or_else(|| Refusal::bad_request("the body must be a JSON object, in UTF-8 and not compressed"))?;
+        let request =
+            Request::parse(text).map_err(|error| Refusal::bad_request(format!("the body is not valid: {error}")))?;
+        let terms = Terms::of(text, &request, api, gateway)?;
+        Ok((terms.forwarded(body, &request, gateway)?, Arc::new(terms), request))
+    };
+    let (forwarded, terms, request) = match prepare() {
+        Ok(prepared) => prepared,
+        Err(refusal) => return sender.send(Err(refusal)).ok().and(None),
+    };
+    sender.send(Ok((terms.clone(), forwarded))).ok()?;
+    let setting = Setting {
+        session: redact(&request.session().unwrap_or(setting.session)).into_owned(),
+        user: request.user(),
+        cwd: request.cwd().or_else(|| stated_cwd(&request)),
+        model: request.model.name(),
+        restrictions: terms.restrictions.clone(),
+        ..setting
+    };
+    Some(Conversation::read(&request, setting, &gateway.memory))
+}
+
+/// The working directory that coding agents tell the model. Without it, every absolute path would
+/// seem to be outside the project. Only the opening is read, so that no tool's output can name one.
+fn stated_cwd(request: &Request) -> Option<String> {
+    static STATED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:[Ww]orking directory: |<cwd>)((?:/|[A-Za-z]:\\\\)(?:[^\\"<]|\\\\)*)"#)
+            .expect("the pattern is valid")
+    });
+    let history = request.history();
+    let is_opening = |message: &&Json| matches!(message.get("role").word(), "system" | "developer" | "user");
+    let opening = history.iter().take_while(is_opening).copied();
+    let found = [request.instructions().0].into_iter().chain(opening).find_map(|text| STATED.captures(text.raw()))?;
+    Some(found[1].trim_end().replace(r"\\", r"\"))
+}

@@ -1,0 +1,11 @@
+//! `serve`, in front of a scripted upstream on loopback.
+
+mod capturing;
+mod contract;
+mod failures;
+mod proxying;
+mod rig;
+mod script;
+mod stacking;
+
+pub use rig::{FLAGGED, POLICY, RULE};
