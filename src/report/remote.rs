@@ -19,7 +19,7 @@ fn dollars(amount: f64) -> String {
     match amount {
         0.0 | 0.1.. => format!("${amount:.2}"),
         0.0001.. => format!("${amount:.4}"),
-        _ => "under $0.0001".into(),
+        _ => format!("${amount:.6}"),
     }
 }
 
