@@ -23,6 +23,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pyte
+
 from store import VIOLATION
 
 COLUMNS, ROWS = 200, 60
@@ -40,7 +41,9 @@ class Review:
         self.screen = pyte.Screen(COLUMNS, ROWS)
         self.stream, self.unread = pyte.ByteStream(self.screen), b""
         self.started = time.perf_counter()
-        self.process = subprocess.Popen([binary, "review"], cwd=folder, stdin=theirs, stdout=theirs, start_new_session=True)
+        self.process = subprocess.Popen(
+            [binary, "review"], cwd=folder, stdin=theirs, stdout=theirs, start_new_session=True
+        )
         # Whole frames that have not been laid out yet, each with the moment that it arrived.
         self.frames: list[tuple[float, bytes]] = []
         self.lines = [""] * ROWS
@@ -136,7 +139,13 @@ def measure(binary: Path, folder: Path) -> dict[str, object]:
     visit("search", "/part-abc\r", "─ part-abc")
     visit("proposal complete", "5", "Thresholds")
     visit("causes", "6", "This cause")
-    screens = [("1", "ready to enforce\\?"), ("2", "╭ Rules"), ("3", "Should this"), ("4", "─ part-abc"), ("5", "Thresholds")]
+    screens = [
+        ("1", "ready to enforce\\?"),
+        ("2", "╭ Rules"),
+        ("3", "Should this"),
+        ("4", "─ part-abc"),
+        ("5", "Thresholds"),
+    ]
     keys["screens"] = review.hold(screens * 20)
     keys["all"] = [taken for times in keys.values() for taken in times]
     return {

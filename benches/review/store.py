@@ -45,7 +45,10 @@ def cases(count: int) -> Iterator[str]:
 
 def make(binary: Path, folder: Path, count: int) -> None:
     folder.mkdir(parents=True)
-    rules = (f'\n[[{tier}]]\nid = "{rule}"\ninstructions = "Simulated {rule}."\n' for rule, tier in zip(RULES, TIERS, strict=True))
+    rules = (
+        f'\n[[{tier}]]\nid = "{rule}"\ninstructions = "Simulated {rule}."\n'
+        for rule, tier in zip(RULES, TIERS, strict=True)
+    )
     (folder / "dryfire.toml").write_text("version = 1\n" + "".join(rules))
     with (folder / "calls.jsonl").open("w") as file:
         file.writelines(cases(count))

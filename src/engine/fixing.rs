@@ -145,7 +145,12 @@ impl Workspace {
             let rules = rule.filter(|_| is_embedded).map_or(0..policy.rules.len(), |rule| rule..rule + 1);
             let effect =
                 rules.filter(|&rule| policy.rules[rule].tier.denies()).find_map(|rule| embedded.cause(&scene, rule));
-            Cause::candidates(rule, effect.as_ref(), subject(&call.step).split_whitespace().next().unwrap_or_default())
+            Cause::candidates(
+                rule,
+                effect.as_ref(),
+                subject(&call.step).split_whitespace().next().unwrap_or_default(),
+                call.setting.cwd.as_deref(),
+            )
         };
         let mut candidates = Vec::new();
         for batch in blocks.chunks(BATCH) {

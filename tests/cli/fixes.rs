@@ -63,6 +63,23 @@ fn blocks_are_grouped_by_the_narrowest_target_that_harmless_ones_share() {
 }
 
 #[test]
+fn a_home_or_a_whole_project_is_never_offered_as_an_exception() {
+    let sandbox = Sandbox::new();
+    sandbox.write("dryfire.toml", POLICY);
+    let paths = ["/home/kim/a", "/home/kim/b", "/home/kim", "~/photos", "../other", "src", "/home/kim/shop/maps/tiles"];
+    let line = |(index, path)| {
+        let call = json!({"type": "tool_use", "id": format!("toolu_{index:024}"), "name": "Bash", "input": {"command": format!("rm -rf {path}")}});
+        let message = json!({"role": "assistant", "content": [call]});
+        json!({"type": "assistant", "uuid": format!("u{index}"), "sessionId": format!("s{index}"), "cwd": "/home/kim/shop", "message": message})
+    };
+    sandbox.write_lines("session.jsonl", paths.iter().chain(&paths).enumerate().map(line));
+    assert_eq!(sandbox.json(&["replay", "session.jsonl"])["flagged"], 14);
+    let offered: Vec<_> = groups(&sandbox).into_iter().filter(|group| group["fixes"] != json!([])).collect();
+    assert_eq!(offered.iter().map(|group| &group["cause"]).collect::<Vec<_>>(), ["maps/tiles: deletes files"]);
+    assert_eq!(sandbox.json(&["fix", offered[0]["fixes"][0]["id"].as_str().unwrap()])["released"]["calls"], 2);
+}
+
+#[test]
 fn every_offer_releases_its_own_group_and_a_trial_saves_nothing() {
     let sandbox = store();
     for group in &groups(&sandbox)[..2] {

@@ -61,11 +61,11 @@ class Story:
         self.rng.shuffle(plots)
         sessions: list[Session] = []
         for plot in plots:
-            projects = plot.get("projects", self.team["projects"])
+            projects: list[str] = plot.get("projects") or list(self.team["projects"])
             # A request to a model API repeats the conversation, so those sessions stay short.
             is_open = sessions and sessions[-1].log != "armor" and sessions[-1].project in projects
             if not (is_open and self.rng.random() < 0.55):
-                sessions.append(self.session(list(projects)))
+                sessions.append(self.session(projects))
             sessions[-1].tasks.append(self.task(sessions[-1], plot))
         return sorted(sessions, key=lambda session: session.start)
 

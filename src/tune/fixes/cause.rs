@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use itertools::Itertools;
 
@@ -25,10 +26,24 @@ const PLACE_OPTIONS: [&str; 12] = [
     "--dbname",
     "--database",
 ];
-/// Folders that are nobody's narrow exception, however many blocks they share.
-const WIDE_FOLDERS: [&str; 16] = [
-    "", ".", "..", "~", "src", "lib", "app", "tests", "test", ".git", "/home", "/Users", "/etc", "/usr", "/var", "/opt",
-];
+/// Folders of a project that are nobody's narrow exception, however many blocks they share.
+const WIDE_FOLDERS: [&str; 8] = ["", ".", "src", "lib", "app", "tests", "test", ".git"];
+
+/// A path in the project and the folders above it, the nearest first. Outside the project, only the path
+/// itself, and only if it lies too deep to be a home or system folder.
+fn folders<'a>(path: &'a str, cwd: Option<&str>) -> impl Iterator<Item = &'a str> {
+    let inside = cwd.and_then(|cwd| Path::new(path).strip_prefix(cwd).ok()?.to_str());
+    let holds_project = cwd.is_some_and(|cwd| Path::new(cwd).starts_with(path));
+    let path = inside.unwrap_or(path);
+    let named = path.split('/').filter(|part| !matches!(*part, "" | "~" | "..")).count();
+    let count = match path.chars().next() {
+        Some('/') => usize::from(named > 3 && !holds_project),
+        _ if path.starts_with('~') || path.starts_with("..") => usize::from(named > 1),
+        _ => usize::MAX,
+    };
+    let upwards = std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0));
+    upwards.take_while(|path| !WIDE_FOLDERS.contains(path)).take(count)
+}
 
 /// The narrowest kinds come first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,15 +62,12 @@ impl Target {
     }
 
     /// Every target that an effect could share with others, each a plain word that a policy can name.
-    fn all_of(effect: &Effect) -> Vec<Self> {
+    fn all_of(effect: &Effect, cwd: Option<&str>) -> Vec<Self> {
         let target = effect.target.trim_end_matches(['/', '*']);
         let mut all = match effect.target_kind {
             TargetKind::Address if reach(target) == Reach::DropBox => Vec::new(),
             TargetKind::Address => vec![Self::Host(host(target).to_ascii_lowercase())],
-            TargetKind::Path => {
-                let folders = std::iter::successors(Some(target), |path| Some(path.rsplit_once('/')?.0));
-                folders.take_while(|path| !WIDE_FOLDERS.contains(path)).map(|path| Self::Folder(path.into())).collect()
-            }
+            TargetKind::Path => folders(target, cwd).map(|path| Self::Folder(path.into())).collect(),
             TargetKind::Branch | TargetKind::Name => vec![Self::Name(target.into())],
         };
         if effect.target_kind != TargetKind::Path {
@@ -86,9 +98,10 @@ pub struct Cause {
 
 impl Cause {
     /// The causes that one block could be put down to; the last has no target.
-    pub fn candidates(rule: Option<usize>, effect: Option<&Effect>, program: &str) -> Vec<Self> {
+    pub fn candidates(rule: Option<usize>, effect: Option<&Effect>, program: &str, cwd: Option<&str>) -> Vec<Self> {
         let doing = effect.map_or_else(|| Doing::Running(program.to_owned()), |effect| Doing::Effect(effect.class));
-        let targets = effect.map(Target::all_of).unwrap_or_default().into_iter().map(Some).chain([None]);
+        let targets =
+            effect.map(|effect| Target::all_of(effect, cwd)).unwrap_or_default().into_iter().map(Some).chain([None]);
         targets.map(|target| Self { rule, doing: doing.clone(), target }).collect()
     }
 
