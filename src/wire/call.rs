@@ -33,12 +33,12 @@ pub enum Fate {
     Blocked,
 }
 
-/// Arguments as valid JSON: none are `{}`, and text that is not JSON becomes a string.
+/// Arguments as valid JSON on one line: none are `{}`, and text that is not JSON becomes a string.
 pub fn arguments_json(arguments: &str) -> String {
     match Json::parse(arguments) {
         Ok(json) if json.is_null() => "{}".into(),
         // Some servers encode the arguments twice.
-        Ok(json) => json.unquoted(|json| json.raw().to_owned()),
+        Ok(json) => json.unquoted(|json| json.raw().lines().map(str::trim_ascii).collect()),
         Err(_) if arguments.trim().is_empty() => "{}".into(),
         Err(_) => serde_json::Value::from(arguments).to_string(),
     }

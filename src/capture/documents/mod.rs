@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use self::conversations::Conversations;
 use self::exchanges::Exchanges;
+pub use self::outcome::outcome;
 use self::traces::Traces;
 use self::trajectories::Trajectories;
 use super::Collector;

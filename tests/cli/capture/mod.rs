@@ -18,7 +18,7 @@ use crate::sandbox::Sandbox;
 impl Sandbox {
     /// Replays without judging, which these tests have no use for.
     #[track_caller]
-    fn capture(&self, args: &[&str]) -> Value {
+    pub fn capture(&self, args: &[&str]) -> Value {
         self.json(&[&["replay", "--classifier", "recorded"], args].concat())
     }
 
@@ -30,7 +30,7 @@ impl Sandbox {
 
     /// These columns of each call, joined by `|`, in the order of delivery. Null is `-`.
     #[track_caller]
-    fn captured(&self, columns: &str) -> Vec<String> {
+    pub fn captured(&self, columns: &str) -> Vec<String> {
         let cell = |value: &Value| match value {
             Value::Null => "-".to_owned(),
             Value::String(text) => text.clone(),
@@ -43,7 +43,7 @@ impl Sandbox {
 
 /// A sandbox in which this one log has been replayed.
 #[track_caller]
-fn replayed(log: impl AsRef<[u8]>) -> Sandbox {
+pub fn replayed(log: impl AsRef<[u8]>) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("log.jsonl", log);
     assert_eq!(sandbox.capture(&["log.jsonl"])["skipped_records"], 0);
@@ -51,7 +51,7 @@ fn replayed(log: impl AsRef<[u8]>) -> Sandbox {
 }
 
 /// The places of the skipped records whose reason has these words, without their folders.
-fn skipped(replay: &Value, words: &str) -> Vec<String> {
+pub fn skipped(replay: &Value, words: &str) -> Vec<String> {
     let reasons = replay["ledger"]["skipped_records"].as_object().unwrap();
     let places = reasons.iter().filter(|(reason, _)| reason.contains(words));
     let places = places.flat_map(|(_, skipped)| skipped["places"].as_array().unwrap());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::identity::{mark_of, unique_mark};
+use super::identity::{content_of, plain_mark, unique_mark};
 use super::tips::{Tip, Tips};
 use super::{Conversations, Envelope};
 use crate::capture::documents::outcome::{opening, outcome};
@@ -36,8 +36,8 @@ pub struct Place {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Open {
-    pub id: Key,
-    mark: Key,
+    id: Key,
+    pub mark: Key,
 }
 
 impl Place {
@@ -140,7 +140,7 @@ impl Conversations {
     fn report(&mut self, answer: &Answer, out: &mut Collector) {
         let key = match self.calls.get_mut(answer.mark) {
             // An id such as `call_0` earlier in the history is not the call that waits now.
-            Some(call) if call.waiting && (answer.is_latest || answer.is_unique) => {
+            Some(call) if call.waiting && (answer.is_latest || answer.is_unique && call.key == answer.mark) => {
                 call.waiting = false;
                 call.key
             }
@@ -167,14 +167,7 @@ impl<'a> Walk<'a, '_> {
             Entry::Said(text) if text.0.is_blank() => {}
             Entry::Said(_) => self.place.said = Some(at),
             Entry::Call(call) if call.fate == Fate::ProviderRun => {}
-            Entry::Call(call) if is_unique_id(&call.id) => {
-                let mark = unique_mark(&call.id);
-                // A client that drops old messages loses the first call, but not the session.
-                let session = conversations.calls.get(mark).and_then(|known| known.session.clone());
-                self.place.session = session.or(self.place.session.take());
-                self.place.add_call(&call, mark);
-            }
-            Entry::Call(call) => self.place.add_call(&call, mark_of(&self.place, &call).1),
+            Entry::Call(call) => self.call(&call, conversations),
             Entry::Words(words) => {
                 self.in_assistant_turn = false;
                 self.words(&words, conversations);
@@ -184,6 +177,20 @@ impl<'a> Walk<'a, '_> {
                 self.result(&id, output, is_error);
             }
         }
+    }
+
+    fn call(&mut self, call: &ToolCall, conversations: &Conversations) {
+        let plain = || plain_mark(&self.place, content_of(&call.name, &call.arguments));
+        if !is_unique_id(&call.id) {
+            return self.place.add_call(call, plain());
+        }
+        // Some clients make an id such as `call_0` unique before they send it back.
+        let (own, known) = (unique_mark(&call.id), |mark: &Key| conversations.calls.get(*mark).is_some());
+        let mark = Some(own).filter(known).or_else(|| Some(plain()).filter(known)).unwrap_or(own);
+        // A client that drops old messages loses the first call, but not the session.
+        let session = conversations.calls.get(mark).and_then(|known| known.session.clone());
+        self.place.session = session.or(self.place.session.take());
+        self.place.add_call(call, mark);
     }
 
     fn words(&mut self, words: &str, conversations: &Conversations) {
@@ -203,7 +210,7 @@ impl<'a> Walk<'a, '_> {
         if let Some(mark) = self.place.answer(id) {
             self.answers.push(Answer {
                 mark,
-                is_unique: is_unique_id(id),
+                is_unique: mark == unique_mark(id),
                 is_latest: true,
                 output: output.0,
                 is_error,

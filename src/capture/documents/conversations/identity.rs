@@ -9,7 +9,7 @@ use super::Envelope;
 use super::history::Place;
 use crate::capture::{call_key, is_unique_id};
 use crate::model::Key;
-use crate::wire::{Reply, ToolCall, arguments_json};
+use crate::wire::{Reply, arguments_json};
 
 /// A call that a reply proposed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,14 +31,10 @@ pub fn content_of(tool: &str, arguments: &str) -> Key {
     Key::of([tool, &canonical.unwrap_or(arguments)])
 }
 
-/// The call's content, and a mark that its echo in a later request has too.
-pub fn mark_of(place: &Place, call: &ToolCall) -> (Key, Key) {
-    let content = content_of(&call.name, &call.arguments);
-    if is_unique_id(&call.id) {
-        return (content, unique_mark(&call.id));
-    }
-    let twins = place.open.iter().filter(|open| open.id == Key::of([&call.id])).count() as u64;
-    (content, place.words.then(&call.id).then(content.digits()).then(twins.to_le_bytes()))
+/// The mark of a call whose id says little. Clients rewrite such ids, so the id is left out.
+pub fn plain_mark(place: &Place, content: Key) -> Key {
+    let first = place.words.then(content.digits());
+    place.open.iter().fold(first, |mark, open| if open.mark == mark { mark.then("again") } else { mark })
 }
 
 /// It is also the call's key, so a result finds a call that was read from another file.

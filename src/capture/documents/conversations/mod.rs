@@ -14,14 +14,14 @@ use serde::{Deserialize, Serialize};
 
 use self::history::Place;
 pub use self::identity::content_of;
-use self::identity::{Known, key_of, mark_of};
+use self::identity::{Known, key_of, plain_mark, unique_mark};
 use self::policies::Policies;
 use self::tips::{Tip, Tips};
 use super::outcome::opening;
 use super::recent::Recent;
-use crate::capture::{Collector, Proposal, keep};
+use crate::capture::{Collector, Proposal, is_unique_id, keep};
 use crate::model::{Key, Outcome, Recorded, Setting, Status, Turn};
-use crate::wire::{Fate, Json, Reply, Request, ToolCall, region_of};
+use crate::wire::{Api, Assembler, Fate, Json, Reply, Request, ToolCall, arguments_json, region_of};
 
 /// What a log says about an exchange, outside the two bodies.
 #[derive(Clone, Default)]
@@ -74,6 +74,10 @@ impl Conversations {
         reply: &Reply,
         out: &mut Collector,
     ) -> Reached {
+        if reply.calls.len() > Assembler::MOST_CALLS {
+            out.skip(&format!("a reply has more than {} tool calls", Assembler::MOST_CALLS));
+            return Reached::default();
+        }
         envelope.session = request.session().or(envelope.session);
         envelope.user = request.user().or(envelope.user).or(envelope.account.take());
         let mut place = self.follow(&envelope, request, out);
@@ -90,7 +94,8 @@ impl Conversations {
             if call.fate == Fate::ProviderRun || is_echo(call, request) {
                 continue;
             }
-            let (content, mark) = mark_of(&place, call);
+            let content = content_of(&call.name, &call.arguments);
+            let mark = if is_unique_id(&call.id) { unique_mark(&call.id) } else { plain_mark(&place, content) };
             let (key, sighting) = key_of(&envelope, &place, reply, ordinal, content, self.calls.get(mark));
             place.add_call(call, mark);
             let known = Known { key, sighting, session: place.session.clone(), waiting: call.fate == Fate::Proposed };
@@ -103,7 +108,7 @@ impl Conversations {
                 key,
                 id: &call.id,
                 tool: &call.name,
-                arguments: &crate::wire::arguments_json(&call.arguments),
+                arguments: &arguments_json(&call.arguments),
                 time: reply.time.or(envelope.time),
                 description: description.as_deref(),
                 turn: place.turn.as_ref(),
@@ -119,7 +124,10 @@ impl Conversations {
                 self.tips.insert(Tips::prompt(&prompt), Tip::parent(&place));
             }
         }
-        self.leave_tips(&envelope, reply, &place);
+        let may_continue = reply.api == Api::Responses || envelope.trace.is_some();
+        if may_continue || !request.previous_response_id.is_null() {
+            self.leave_tips(&envelope, reply, &place);
+        }
         Reached { turn: place.turn, session: place.session, keys }
     }
 

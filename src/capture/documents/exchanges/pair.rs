@@ -3,7 +3,7 @@
 use super::body;
 use crate::capture::Collector;
 use crate::capture::documents::conversations::{Conversations, Envelope};
-use crate::wire::{Json, Members, Reply, Request};
+use crate::wire::{Json, Members, Reply, Request, parse_date};
 
 const REQUEST: &[&str] = &["request_body", "requestBody", "request", "req", "proxy_server_request"];
 const RESPONSE: &[&str] = &["response_body", "responseBody", "response", "res", "resp", "result"];
@@ -106,6 +106,10 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn of(side: Json<'a>) -> Self {
+        // Searching a long history for members that only a wrapper has would double the time.
+        if matches!(first_member(side), "model" | "messages" | "max_tokens" | "system" | "choices") {
+            return Self { body: side, ..Self::default() };
+        }
         let members = side.members();
         let is_bare = ["messages", "input", "choices", "output", "role"].iter().any(|name| members.has(name));
         if is_bare || !side.is_object() {
@@ -123,10 +127,14 @@ impl<'a> Side<'a> {
     }
 }
 
+fn first_member(object: Json<'_>) -> &str {
+    object.is_object().then(|| object.raw().split('"').nth(1)).flatten().unwrap_or_default()
+}
+
 /// The text in a cassette's `body`, or in a HAR's `postData` or `content`.
 fn text_in(body: Json) -> Json {
     // Their first member tells them from a body proper, which can be too long to search for nothing.
-    let first = body.raw().split('"').nth(1).filter(|_| body.is_object()).unwrap_or_default();
+    let first = first_member(body);
     let wraps = ["string", "base64_string", "encoding", "mimeType", "size", "compression", "params", "comment"];
     if wraps.contains(&first) || first == "text" && body.get("text").is_string() {
         body.members().first(&["string", "base64_string", "text"])
@@ -161,7 +169,7 @@ pub fn sender(headers: Json) -> Envelope {
 fn envelope(source: &'static str, record: &Members, asked: &Side, answered: &Side) -> Envelope {
     let headers = asked.members.get("headers").or(record.first(&["request_headers", "requestHeaders", "headers"]));
     let sender = sender(headers);
-    let date = || crate::wire::parse_date(&header(answered.members.get("headers"), &["date"])?);
+    let date = || parse_date(&header(answered.members.get("headers"), &["date"])?);
     Envelope {
         source,
         session: record.first(&["session_id", "sessionId", "conversation_id"]).name().or(sender.session.clone()),

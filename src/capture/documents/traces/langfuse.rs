@@ -60,7 +60,7 @@ fn observation(own: &Members, trace: &Members) -> Span {
         },
         _ => Kind::Other,
     };
-    let is_tool = matches!(kind, Kind::Tool { name: _, .. });
+    let is_tool = matches!(kind, Kind::Tool { .. });
     let mut span = Span {
         envelope: Envelope {
             source: "langfuse",

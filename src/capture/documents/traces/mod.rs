@@ -148,7 +148,13 @@ impl Traces {
         };
         match reply {
             Err(reason) if is_model => out.skip(reason),
-            _ if is_model && span.output.is_empty() && !span.failed && !trace.has_tools && !trace.has_model_output => {
+            _ if is_model
+                && span.input.is_empty()
+                && span.output.is_empty()
+                && !span.failed
+                && !trace.has_tools
+                && !trace.has_model_output =>
+            {
                 out.skip("a trace has no message content, so its calls are unknown; turn on content capture, or turn off Privacy Mode");
             }
             _ => {}
@@ -188,8 +194,11 @@ impl Traces {
                 let keys = self.proposed.get_mut(name)?;
                 if keys.len() > 1 { Some(keys.remove(0)) } else { keys.first().copied() }
             });
-            proposed.into_iter().for_each(|key| out.result(key, status, &span.output));
-            return;
+            return match proposed {
+                Some(key) => out.result(key, status, &span.output),
+                None if span.input.is_empty() => {}
+                None => out.skip("a tool's span matches no call in the models' output"),
+            };
         }
         if span.input.is_empty() {
             out.skip(

@@ -53,14 +53,11 @@ impl Run {
     }
 
     pub fn call(&mut self, id: &str, tool: &str, arguments: &str, time: Option<i64>, out: &mut Collector) {
+        let arguments = &arguments_json(arguments);
         self.trail = self.trail.then(id).then(tool).then(arguments).then(time.unwrap_or(0).to_le_bytes());
         let is_unique = is_unique_id(id) && self.ids.insert(Key::of([id]).short());
         let key = if is_unique { call_key(id, "", 0) } else { self.trail };
-        if arguments.starts_with('{') {
-            self.dialogue.keyed_call(out, key, id, tool, arguments, time);
-        } else {
-            self.dialogue.keyed_call(out, key, id, tool, &arguments_json(arguments), time);
-        }
+        self.dialogue.keyed_call(out, key, id, tool, arguments, time);
     }
 
     /// A call that is a line of shell, with no tool around it.
