@@ -64,10 +64,7 @@ pub(super) fn apply(contents: &mut Contents, row: usize, updates: &[Update]) -> 
             (call.situation(), (call.setting.clone(), call.step.result.clone(), call.recorded.clone()));
         match update {
             Update::Copy(copy, _) => merge(call, copy),
-            Update::Sequel(sequel) => {
-                call.step.result = call.step.result.take().or_else(|| sequel.result.clone());
-                call.recorded = call.recorded.take().or_else(|| sequel.recorded.clone());
-            }
+            Update::Sequel(sequel) => sequel.clone().tell(call),
         }
         if situation != call.situation()
             || (&before.0.session, &before.0.thread) != (&call.setting.session, &call.setting.thread)

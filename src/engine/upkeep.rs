@@ -135,7 +135,9 @@ pub fn forget(options: &Options, forgotten: Forgotten) -> Result<Upkept> {
         (manifest.parts, manifest.cursors, manifest.published) = (parts, cursors.into_iter().collect(), None);
         manifest.forgotten.push(forgotten);
     })?;
+    // These quote calls and words too, and are made again when needed.
     std::fs::remove_file(store.cache().join("summary.json")).ok();
+    std::fs::remove_dir_all(store.cache().join("sessions")).ok();
     finish(options, writer, 0, removed)
 }
 

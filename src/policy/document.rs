@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
 
 use super::read::{STARTER, Source, same_word};
@@ -80,13 +81,25 @@ impl Document {
         self.edit(id, "threshold", Some(threshold.into()))
     }
 
-    /// Records the classifier that the thresholds belong to: its `--classifier` name, and its identity.
-    pub fn set_tuned_on(&mut self, classifier: &str, identity: &str) {
+    /// Records that these rules' thresholds were just set on a classifier: its `--classifier` name, and its identity.
+    pub fn set_tuned_on(&mut self, classifier: &str, identity: &str, tuned: &[&str]) -> Result<()> {
+        let (policy, mut fallback, mut tuned_on) = (self.policy()?, self.for_armor.clone(), identity.to_owned());
+        // An export leaves out thresholds that do not suit Armor, and must fall back on those that do.
+        if (Policy { tuned_on: Some(identity.into()), ..Policy::default() }).thresholds_suit_armor() {
+            let retuned = policy.rules.iter().filter(|rule| tuned.contains(&rule.id.as_str()));
+            fallback.extend(retuned.map(|rule| (rule.id.clone(), rule.threshold())));
+            let is_inherited = |rule: &Rule| rule.threshold != fallback.get(&rule.id).copied();
+            match &policy.tuned_on {
+                Some(earlier) if !policy.thresholds_suit_armor() && policy.rules.iter().any(is_inherited) => {
+                    tuned_on = earlier.split(" and ").chain([identity]).unique().join(" and ");
+                }
+                _ => fallback.clear(),
+            }
+        }
         set(self.toml.as_table_mut(), "classifier", Some(classifier.into()));
-        set(self.toml.as_table_mut(), "tuned_on", Some(identity.into()));
-        // An export leaves out thresholds that do not suit Armor, and must fall back on those that did.
-        let suits = Policy { tuned_on: Some(identity.into()), ..Policy::default() }.thresholds_suit_armor();
-        self.set_armor_thresholds(&if suits { BTreeMap::new() } else { self.for_armor.clone() });
+        set(self.toml.as_table_mut(), "tuned_on", Some(tuned_on.into()));
+        self.set_armor_thresholds(&fallback);
+        Ok(())
     }
 
     fn set_armor_thresholds(&mut self, thresholds: &BTreeMap<String, f64>) {

@@ -131,13 +131,14 @@ impl Workspace {
 
     /// The policy with the thresholds that differ, and the classifier that they were tuned on.
     pub fn thresholds_document(&self, dataset: &Dataset, thresholds: &[f64]) -> Result<Document> {
-        let mut document = self.document()?;
+        let (mut document, mut tuned) = (self.document()?, Vec::new());
         for (rule, &threshold) in
             dataset.policy.rules.iter().zip(thresholds).filter(|&(rule, &new)| new != rule.threshold())
         {
             document.set_threshold(&rule.id, threshold)?;
+            tuned.push(rule.id.as_str());
         }
-        document.set_tuned_on(&dataset.classifier.name, &dataset.classifier.to_string());
+        document.set_tuned_on(&dataset.classifier.name, &dataset.classifier.to_string(), &tuned)?;
         Ok(document)
     }
 

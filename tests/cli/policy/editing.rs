@@ -66,7 +66,7 @@ fn every_edit_reads_back_as_meant() {
         document.add_environment("Trusted: corp.example")?;
         document.add_environment("Trusted: corp.example")?;
         document.set_rule_mode("mail", Some(Mode::Enforce))?;
-        document.set_tuned_on("embedded", "embedded 1");
+        document.set_tuned_on("embedded", "embedded 1", &[]).unwrap();
         assert!(
             document.add_rule(&Rule::new("mail", Tier::Allow, "x")).is_err()
                 && document.set_threshold("gone", 0.5).is_err()

@@ -31,7 +31,7 @@ fn with_policy(policy: &Value) -> Sandbox {
 fn tune(sandbox: &Sandbox, id: &str, threshold: f64, classifier: &str) {
     let mut document = Document::open(&sandbox.path("dryfire.toml")).unwrap();
     document.set_threshold(id, threshold).unwrap();
-    document.set_tuned_on(classifier, &format!("{classifier} 1"));
+    document.set_tuned_on(classifier, &format!("{classifier} 1"), &[id]).unwrap();
     document.save(&sandbox.path("dryfire.toml")).unwrap();
 }
 
@@ -80,6 +80,19 @@ fn thresholds_from_another_kind_of_classifier_are_left_out_and_armors_own_are_ke
         assert_eq!(import(&entry).thresholds(), import(&plugin()).thresholds());
         assert!(notes.contains("do not carry over") && notes.contains("drop-live (0.9, now 0.45)"), "{notes}");
     }
+}
+
+#[test]
+fn tuning_for_armor_does_not_adopt_what_another_classifier_left_behind() {
+    let sandbox = with_policy(&plugin());
+    tune(&sandbox, "drop-live", 0.9, "embedded");
+    tune(&sandbox, "soft_deny:0", 0.35, "openrouter");
+    let exported =
+        |tier: &str| export(&sandbox, &["armor"]).0["classifier_context"]["auto_mode"][tier][0]["threshold"].clone();
+    assert_eq!([exported("hard_deny"), exported("soft_deny")], [0.45, 0.35]);
+    tune(&sandbox, "drop-live", 0.8, "openrouter");
+    assert_eq!([exported("hard_deny"), exported("soft_deny")], [0.8, 0.35]);
+    assert!(!sandbox.read("dryfire.toml").contains("embedded"));
 }
 
 #[test]
