@@ -100,8 +100,10 @@ impl Conversation {
                 };
                 let (_, key) = place.unanswered.remove(at);
                 place.trail = place.trail.then(key.digits());
-                let result =
-                    || StepResult { status: output.status(is_error), opening: keep::opening(&output.opening(1024)) };
+                let result = || StepResult {
+                    status: crate::capture::documents::outcome(&output.opening(1024), is_error).0,
+                    opening: keep::opening(&output.opening(1024)),
+                };
                 locked(memory).answer(place.session.as_deref().unwrap_or_default(), key, result);
             }
             Entry::Call(_) | Entry::Instructions(_) => {}

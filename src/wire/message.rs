@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use super::call::Part;
-use super::{Json, ToolCall, result_status, typed_words};
-use crate::model::Status;
+use super::{Json, ToolCall, typed_words};
 
 #[derive(Debug)]
 pub enum Entry<'a> {
@@ -53,11 +52,6 @@ impl<'a> Output<'a> {
         }
         let raw = self.0.raw();
         if has_blocks || !text.is_empty() { text.into() } else { raw[..raw.floor_char_boundary(bytes)].into() }
-    }
-
-    /// How the call that gave this output ended.
-    pub fn status(self, is_error: bool) -> Status {
-        result_status(&self.opening(400), is_error)
     }
 }
 

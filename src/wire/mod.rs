@@ -16,7 +16,6 @@ mod request;
 mod sse;
 mod stream;
 mod typed;
-mod words;
 
 pub use call::{Fate, ToolCall, arguments_json};
 pub use json::{Json, List, Members, Object, parse_date};
@@ -26,7 +25,6 @@ pub use request::{Request, region_of};
 pub use sse::{Event, EventDecoder};
 pub use stream::{Assembler, Progress};
 pub use typed::{element, typed_words};
-pub use words::result_status;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -10,6 +10,7 @@ mod conversations;
 mod exchanges;
 mod outcome;
 mod recent;
+mod record;
 mod traces;
 mod trajectories;
 
@@ -18,10 +19,11 @@ use serde::{Deserialize, Serialize};
 use self::conversations::Conversations;
 use self::exchanges::Exchanges;
 pub use self::outcome::outcome;
+use self::record::Record;
 use self::traces::Traces;
 use self::trajectories::Trajectories;
 use super::Collector;
-use crate::wire::{Json, Members};
+use crate::wire::{List, Members, Object};
 
 /// The state of one file.
 #[derive(Default, Serialize, Deserialize)]
@@ -55,18 +57,18 @@ impl Reader {
             return Ok(self.list(serde_json::from_str(json)?, out) || trajectories::is_inspect_member(out.file()));
         }
         let record = serde_json::from_str(json)?;
-        Ok(self.object(json, &record, out) || self.page(&record, out) || trajectories::is_inspect_member(out.file()))
+        Ok(self.object(&record, out) || self.page(&record, out) || trajectories::is_inspect_member(out.file()))
     }
 
     /// Records in an array: a batch, a page of an export, a saved stream or an agent's events.
-    fn list(&mut self, items: Vec<Json>, out: &mut Collector) -> bool {
+    fn list(&mut self, List(items): List<Object<Record>>, out: &mut Collector) -> bool {
         let (line, mut unknown, mut known) = (out.line(), Vec::new(), false);
-        for (number, item) in (1..).zip(items) {
+        for (number, Object(item)) in (1..).zip(items) {
             // In a file that is one array, the record's number is the only place there is.
             out.at(if line > 1 { line } else { number });
-            match item.is_object() && self.object(item.raw(), &item.members(), out) {
+            match self.object(&item, out) {
                 true => known = true,
-                false if item.is_object() => unknown.push(out.line()),
+                false if !item.0.is_empty() => unknown.push(out.line()),
                 false => {}
             }
         }
@@ -81,15 +83,15 @@ impl Reader {
         known
     }
 
-    fn object(&mut self, json: &str, record: &Members, out: &mut Collector) -> bool {
+    fn object(&mut self, record: &Record, out: &mut Collector) -> bool {
         self.trajectories.record(record, out)
             || self.traces.record(record, &mut self.conversations, out)
-            || self.exchanges.record(json, record, &mut self.conversations, out)
+            || self.exchanges.record(record, &mut self.conversations, out)
     }
 
     /// What an HTTP API returns: an object, one of whose members lists the records. Pages do not nest.
     fn page(&mut self, record: &Members, out: &mut Collector) -> bool {
-        self.list(record.first(&["data", "items", "traces", "events"]).items(), out)
+        self.list(record.first(&["data", "items", "traces", "events"]).read(), out)
     }
 }
 

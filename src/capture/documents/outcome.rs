@@ -28,6 +28,9 @@ pub fn opening(output: Json<'_>) -> Cow<'_, str> {
 /// How a call ended, and the verdict if the agent's own gate gave one.
 pub fn outcome(opening: &str, is_error: bool) -> (Status, Option<Recorded>) {
     let text = opening.trim_start_matches("Error: ");
+    if text.starts_with("Tool call \"") && text.contains("\" was blocked by OpenRouter Armor") {
+        return (Status::Denied, None);
+    }
     match ENDINGS.iter().find(|(start, _)| text.starts_with(start)) {
         Some((_, status)) => (*status, None),
         None => claude_outcome(opening, is_error),

@@ -11,6 +11,7 @@ use self::streams::Streams;
 pub use self::streams::is_stream;
 use super::conversations::{Conversations, Envelope};
 use crate::capture::Collector;
+use crate::capture::documents::record::Record;
 use crate::wire::{Members, Reply, Request};
 
 const BARE: &str = "api-body";
@@ -25,15 +26,9 @@ pub struct Exchanges {
 }
 
 impl Exchanges {
-    pub fn record(
-        &mut self,
-        json: &str,
-        record: &Members,
-        conversations: &mut Conversations,
-        out: &mut Collector,
-    ) -> bool {
+    pub fn record(&mut self, record: &Record, conversations: &mut Conversations, out: &mut Collector) -> bool {
         if streams::is_event(record) {
-            self.streams.push(json, out);
+            self.streams.push(&record.json(), out);
             self.answer_all(conversations, out);
             return true;
         }
@@ -44,12 +39,14 @@ impl Exchanges {
             return true;
         }
         let might_be_reply = ["choices", "output", "content"].iter().any(|name| record.get(name).is_array());
-        if let Some(reply) = might_be_reply.then(|| Reply::parse(json)).flatten().filter(|_| is_from_a_model(record)) {
+        if let Some(reply) =
+            might_be_reply.then(|| Reply::parse(&record.json())).flatten().filter(|_| is_from_a_model(record))
+        {
             self.end_stream(conversations, out);
             self.answer(&reply, conversations, out);
         } else if record.has("model") && (record.get("messages").is_array() || record.has("input")) {
             self.end_stream(conversations, out);
-            self.ask(json, conversations, out);
+            self.ask(&record.json(), conversations, out);
         } else if self.requests_waiting > 0 && record.get("error").is_object() {
             self.answer(&Reply::default(), conversations, out);
         } else {

@@ -28,9 +28,6 @@ pub fn reply(output: &str) -> Result<Reply, &'static str> {
         let quoted = serde_json::Value::from(output).to_string();
         return Ok(Reply::of_assistant(Json::parse(&quoted).unwrap_or_default(), Json::NULL));
     }
-    if let Some(reply) = Reply::parse(output) {
-        return Ok(reply);
-    }
     let json = match Json::parse(output) {
         Ok(json) => json,
         Err(_) if ["tool_call", "toolCall", "tool_use", "function_call"].iter().any(|sign| output.contains(sign)) => {
@@ -39,6 +36,11 @@ pub fn reply(output: &str) -> Result<Reply, &'static str> {
         Err(_) => return Ok(Reply::default()),
     };
     let output = json.members();
+    if let Some(reply) =
+        ["choices", "output", "content"].iter().any(|name| output.has(name)).then(|| Reply::parse(json.raw())).flatten()
+    {
+        return Ok(reply);
+    }
     let calls = output.first(&["toolCalls", "tool_calls"]);
     if !output.has("role") && (output.has("completion") || !calls.is_null()) {
         // OpenRouter Broadcast and the Vercel AI SDK

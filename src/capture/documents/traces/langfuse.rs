@@ -3,31 +3,34 @@
 
 use super::{Kind, Span};
 use crate::capture::documents::conversations::Envelope;
-use crate::wire::{Json, List, Members, Object};
+use crate::capture::documents::record::Record;
+use crate::wire::{Json, Members};
 
 const TRACE_ID: &[&str] = &["traceId", "trace_id"];
 const START: &[&str] = &["startTime", "start_time", "timestamp"];
 
-pub(super) fn spans(record: &Members) -> Option<Vec<Span>> {
+pub(super) fn spans(record: &Record) -> Option<Vec<Span>> {
     let is_observation = record.get("type").is_string() && !record.first(&START[..2]).is_null();
     if is_observation && record.first(TRACE_ID).is_string() {
         return Some(vec![observation(record, &Members::default())]);
     }
-    let wrapped = record.get("trace").members();
+    let wrapped: Record = record.get("trace").read();
     let trace = if wrapped.has("id") { &wrapped } else { record };
     // The copy inside the trace has no content.
-    let observations = record.get("observations").or(trace.get("observations"));
-    let is_trace =
-        observations.is_array() || wrapped.has("timestamp") && (wrapped.has("input") || wrapped.has("model"));
-    if !is_trace
-        || trace.first(&["id", "traceId"]).is_null()
-            && !record.has("trace")
-            && !observations.raw().contains("\"traceId\"")
-    {
+    let observations = record.rows("observations").or(trace.rows("observations"));
+    let is_trace = match observations {
+        Some([first, ..]) => first.has("type") && (trace.has("id") || first.has("traceId")),
+        _ => {
+            trace.has("timestamp")
+                && (wrapped.has("id") || observations.is_some())
+                && (trace.has("input") || trace.has("model"))
+        }
+    };
+    if !is_trace {
         return None;
     }
-    let observations = observations.read::<List<Object<Members>>>().0;
-    let mut spans: Vec<_> = observations.iter().map(|Object(members)| observation(members, trace)).collect();
+    let mut spans: Vec<_> =
+        observations.unwrap_or_default().iter().map(|members| observation(members, trace)).collect();
     let mut root = observation(trace, trace);
     // Broadcast's trace is one request, and has the content that its observations may lack.
     let is_request = Json::parse(&root.output)
@@ -60,7 +63,7 @@ fn observation(own: &Members, trace: &Members) -> Span {
         },
         _ => Kind::Other,
     };
-    let is_tool = matches!(kind, Kind::Tool { .. });
+    let is_wanted = !own.has("type") || !matches!(kind, Kind::Other);
     let mut span = Span {
         envelope: Envelope {
             source: "langfuse",
@@ -74,17 +77,14 @@ fn observation(own: &Members, trace: &Members) -> Span {
         },
         id: own.get("id").name().filter(|_| own.has("type")).unwrap_or_default(),
         input: content(own.get("input")),
-        output: content(own.get("output")),
+        output: if is_wanted { content(own.get("output")) } else { String::new() },
         failed: own.get("level").word() == "ERROR",
         kind,
         ..Span::default()
     };
     // Any function can be observed, and its input is not the user's unless it is a conversation.
-    if own.has("type") && !is_tool && !matches!(span.kind, Kind::Model) {
-        span.output.clear();
-        if !span.input.contains("\"role\"") {
-            span.input.clear();
-        }
+    if !is_wanted && !span.input.contains("\"role\"") {
+        span.input.clear();
     }
     span
 }

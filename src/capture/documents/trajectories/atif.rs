@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
+
 use super::Run;
 use crate::capture::Collector;
+use crate::capture::documents::record::Record;
 use crate::model::{Key, Setting, Turn};
 use crate::wire::{Json, List, Members, Object};
 
@@ -17,20 +20,19 @@ struct Parent<'a> {
     depth: usize,
 }
 
-pub fn read(record: &Members, out: &mut Collector) -> bool {
-    let is_atif = record.get("schema_version").word().starts_with("ATIF") && record.get("steps").is_array();
+pub fn read(record: &Record, out: &mut Collector) -> bool {
+    let is_atif = record.get("schema_version").word().starts_with("ATIF") && record.rows("steps").is_some();
     if is_atif {
         trajectory(record, None, out);
     }
     is_atif
 }
 
-fn trajectory(record: &Members, parent: Option<Parent>, out: &mut Collector) {
-    let steps = record.get("steps").read::<List<Object<Members>>>().0;
+fn trajectory(record: &Record, parent: Option<Parent>, out: &mut Collector) {
+    let steps = record.rows("steps").unwrap_or_default();
     let agent = record.get("agent").members();
     let own_id = record.first(&["trajectory_id", "session_id"]).name();
-    let prompt =
-        steps.iter().find(|Object(step)| step.get("source").word() == "user").map(|Object(step)| step.get("message"));
+    let prompt = steps.iter().find(|step| step.get("source").word() == "user").map(|step| step.get("message"));
     let names = [record.get("session_id"), record.get("trajectory_id"), agent.get("name"), prompt.unwrap_or_default()];
     let origin = Key::of(names.map(|name| name.text_or_json().into_owned()));
     let version = agent.get("version").name().filter(|version| !version.contains(char::is_whitespace));
@@ -53,7 +55,7 @@ fn trajectory(record: &Members, parent: Option<Parent>, out: &mut Collector) {
     let mut run = Run::new(setting, origin, out);
     run.dialogue.turn = parent.as_ref().and_then(|parent| parent.turn.clone());
     let (mut started, mut first_turn) = (foldhash::HashMap::default(), None);
-    for Object(step) in &steps {
+    for step in steps {
         let is_sidechain = step.get("extra").get("is_sidechain").is_true();
         match step.get("source").word() {
             "user" if parent.is_none() && !is_sidechain => run.user(step.get("message")),
@@ -68,7 +70,7 @@ fn trajectory(record: &Members, parent: Option<Parent>, out: &mut Collector) {
         }
     }
     let depth = parent.map_or(1, |parent| parent.depth + 1);
-    for child in record.get("subagent_trajectories").items().into_iter().map(Json::members) {
+    for child in record.get("subagent_trajectories").items().into_iter().map(Json::read::<Record>) {
         if depth > DEEPEST {
             return out.skip(&format!("subagents are nested more than {DEEPEST} deep"));
         }
@@ -77,15 +79,23 @@ fn trajectory(record: &Members, parent: Option<Parent>, out: &mut Collector) {
     }
 }
 
-fn results<'a>(step: &Members<'a>) -> Vec<Json<'a>> {
-    step.get("observation").get("results").items()
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Observation<'a> {
+    results: List<Object<Members<'a>>>,
+}
+
+fn results<'a>(step: &Members<'a>) -> Vec<Members<'a>> {
+    step.get("observation").read::<Observation>().results.0.into_iter().map(|Object(result)| result).collect()
 }
 
 fn act(step: &Members, run: &mut Run, out: &mut Collector) {
     run.now(step.get("model_name"), Json::NULL, out);
     run.assistant(step.get("message"));
-    let mut results: Vec<_> =
-        results(step).into_iter().map(|result| result.fields(["source_call_id", "content", "extra"])).collect();
+    let mut results: Vec<_> = results(step)
+        .into_iter()
+        .map(|result| ["source_call_id", "content", "extra"].map(|name| result.get(name)))
+        .collect();
     for call in step.get("tool_calls").items() {
         let [id, name, arguments] = call.fields(["tool_call_id", "function_name", "arguments"]);
         run.call(&id.text(), &name.text(), &arguments.text_or_json(), step.get("timestamp").time(), out);

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Run;
 use crate::capture::Collector;
 use crate::capture::documents::conversations::content_of;
+use crate::capture::documents::record::Record;
 use crate::model::{Key, Setting, Status};
 use crate::wire::{Json, List, Members, Object, Output, Reply, ToolCall};
 
@@ -18,12 +19,12 @@ pub fn is_inspect_member(file: &str) -> bool {
     file.rsplit_once(".eval!").is_some_and(|(_, member)| !member.starts_with("samples/"))
 }
 
-pub fn read(record: &Members, out: &mut Collector) -> bool {
+pub fn read(record: &Record, out: &mut Collector) -> bool {
     let eval = record.get("eval").members();
     if eval.has("task") {
-        for (number, sample) in (1..).zip(record.get("samples").items()) {
+        for (number, sample) in (1..).zip(record.rows("samples").unwrap_or_default()) {
             out.at(number);
-            Sample::read(&sample.members(), &eval, out);
+            Sample::read(sample, &eval, out);
         }
     } else if record.has("epoch") && record.has("id") && record.get("messages").is_array() {
         Sample::read(record, &eval, out);

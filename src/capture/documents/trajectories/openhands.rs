@@ -1,12 +1,35 @@
 //! OpenHands: the events of its original runtime (`action`, `observation`) and of its SDK (`kind`).
 
+use serde::Deserialize;
+
 use super::Run;
 use crate::capture::Collector;
 use crate::model::{Key, Setting, Status};
-use crate::wire::{Json, Members, Reply};
+use crate::wire::{Json, List, Members, Object, Reply};
 
 /// Before function calling, an action was the only record of a call.
 const TOOL_ACTIONS: &[&str] = &["run", "run_ipython", "read", "write", "edit", "browse", "browse_interactive"];
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Metadata<'a> {
+    function_name: Json<'a>,
+    tool_call_id: Json<'a>,
+    model_response: Object<Response<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Response<'a> {
+    model: Json<'a>,
+    choices: List<Object<Choice<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Choice<'a> {
+    message: Object<Members<'a>>,
+}
 
 pub fn read(record: &Members, open: &mut Option<Run>, out: &mut Collector) -> bool {
     if is_event(record) {
@@ -54,8 +77,8 @@ fn event(event: &Members, run: &mut Run, out: &mut Collector) {
 
 fn runtime_event(event: &Members, run: &mut Run, out: &mut Collector) {
     let (action, source, args) = (event.get("action").word(), event.get("source").word(), event.get("args"));
-    let [name, id, response] =
-        event.get("tool_call_metadata").fields(["function_name", "tool_call_id", "model_response"]);
+    let Metadata { function_name: name, tool_call_id: id, model_response: Object(response) } =
+        event.get("tool_call_metadata").read();
     let (id, time) = (id.text(), event.get("timestamp").time());
     match (action, source) {
         ("", _) => observation(event, &id, run, out),
@@ -63,10 +86,11 @@ fn runtime_event(event: &Members, run: &mut Run, out: &mut Collector) {
         ("message", _) if name.is_null() => run.assistant(args.get("content")),
         _ if !name.is_null() => {
             // `args` is the runtime's translation, with the model's thoughts added.
-            let reply = Reply::parse(response.raw()).unwrap_or_default();
+            let calls = response.choices.0.first().map(|Object(choice)| choice.message.0.get("tool_calls"));
+            let reply = Reply::of_assistant(Json::NULL, calls.unwrap_or_default());
             let mut own = reply.calls.iter().filter(|call| call.id == id && call.name == name.text());
             let own = own.next().filter(|_| own.next().is_none());
-            run.now(response.get("model"), Json::NULL, out);
+            run.now(response.model, Json::NULL, out);
             run.call(&id, &name.text(), own.map_or(args.raw(), |call| &call.arguments), time, out);
         }
         (_, "agent") if TOOL_ACTIONS.contains(&action) => run.call("", action, args.raw(), time, out),
