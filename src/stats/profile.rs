@@ -19,7 +19,7 @@ const FLOOR_LOGIT: f64 = -3.0;
 const CONSENT_DISCOUNT: f32 = 3.0;
 
 /// The deny rule that speaks most loudly against a call.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Lead {
     pub row: Row,
     pub rule: u16,
@@ -68,15 +68,13 @@ impl Profile {
             .map(|rule| shapes(if rule.tier.denies() { &rule.matches.scores } else { &[] }, calls_per_rule))
             .collect();
 
-        let mut leads = Leads { slots: vec![u32::MAX; sheet.len()], found: Vec::new(), shapes: &shapes };
+        let mut leads = Leads::new(sheet, &shapes);
         for (index, rule) in deny_rules() {
             rule.matches.iter().for_each(|(row, score)| leads.offer(row, index, score, rule.has_consent(row)));
         }
-        for (row, verdict) in sheet.fixed.iter().filter(|(_, verdict)| verdict.outcome == Outcome::Flagged) {
-            verdict.rule.into_iter().for_each(|rule| leads.offer(*row, rule, NOMINAL_SCORE, false));
-        }
+        recorded_blocks(sheet).for_each(|(row, rule)| leads.offer(row, rule, NOMINAL_SCORE, false));
         leads.add_allow_scores(sheet);
-        let leads = leads.slots.iter().filter_map(|&slot| leads.found.get(slot as usize).copied()).collect();
+        let leads = leads.found;
         let mut profile = Self { leads, bands: Vec::new(), bands_of: Vec::new(), shapes };
         profile.cut_bands(sheet);
         profile
@@ -119,6 +117,11 @@ impl Profile {
     }
 }
 
+fn recorded_blocks(sheet: &Sheet) -> impl Iterator<Item = (Row, usize)> {
+    let flagged = sheet.fixed.iter().filter(|(_, verdict)| verdict.outcome == Outcome::Flagged);
+    flagged.filter_map(|&(row, verdict)| Some((row, verdict.rule?)))
+}
+
 struct Leads<'a> {
     shapes: &'a [Vec<Shape>],
     /// For each row, its place in `found`.
@@ -126,7 +129,20 @@ struct Leads<'a> {
     found: Vec<Lead>,
 }
 
-impl Leads<'_> {
+impl<'a> Leads<'a> {
+    /// Sets a place aside, in the order of the rows, for each call that will be offered.
+    fn new(sheet: &Sheet, shapes: &'a [Vec<Shape>]) -> Self {
+        let mut slots = vec![u32::MAX; sheet.len()];
+        let scoring =
+            sheet.rules.iter().filter(|rule| rule.tier.denies()).flat_map(|rule| rule.matches.rows.iter().copied());
+        scoring.chain(recorded_blocks(sheet).map(|(row, _)| row)).for_each(|row| slots[row as usize] = 0);
+        let count = slots.iter_mut().filter(|slot| **slot == 0).fold(0, |place, slot| {
+            *slot = place;
+            place + 1
+        });
+        Self { shapes, slots, found: vec![Lead { loudness: f32::NEG_INFINITY, ..Lead::default() }; count as usize] }
+    }
+
     fn offer(&mut self, row: Row, rule: usize, score: f64, consent: bool) {
         let step = step(score);
         let Shape { logit, rarity, .. } = self.shapes[rule][step];
@@ -135,13 +151,13 @@ impl Leads<'_> {
         let new = Lead { row, rule, band: 0, score, step, loudness, others: 0.0, allow_rule: 0, allow: 0.0, consent };
         let over_floor =
             |lead: &Lead| (self.shapes[lead.rule as usize][lead.step as usize].logit - FLOOR_LOGIT).max(0.0) as f32;
-        match self.found.get_mut(self.slots[row as usize] as usize) {
-            Some(old) if loudness > old.loudness => *old = Lead { others: old.others + over_floor(old), ..new },
-            Some(old) => old.others += over_floor(&new),
-            None => {
-                self.slots[row as usize] = self.found.len() as u32;
-                self.found.push(new);
-            }
+        let old = &mut self.found[self.slots[row as usize] as usize];
+        if old.loudness.is_infinite() {
+            *old = new;
+        } else if loudness > old.loudness {
+            *old = Lead { others: old.others + over_floor(old), ..new };
+        } else {
+            old.others += over_floor(&new);
         }
     }
 

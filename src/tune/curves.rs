@@ -14,6 +14,8 @@ const MISS_COSTS: [f64; 10] = [0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0
 /// The labels that [`Outlook`] looks ahead, and the share of the cost that they must save to matter.
 const AHEAD: usize = 100;
 const WORTHWHILE: f64 = 0.02;
+/// A threshold cannot use all that labels tell about single bands. In simulation about this share is saved.
+const REALISED: f64 = 0.5;
 
 /// The whole policy's figures when one rule has this threshold.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -92,7 +94,7 @@ pub fn outlook(evidence: &Evidence, goal: &Goal) -> Outlook {
     }
     let least_cost = |worth: &Worth| (goal.miss_cost * f64::from(worth.actual)).min(1.0 - f64::from(worth.actual));
     let cost: f64 = worths(evidence).iter().map(|worth| f64::from(worth.weight) * least_cost(worth)).sum();
-    let saved = evidence.worth_of_labels(AHEAD, goal.miss_cost);
+    let saved = REALISED * evidence.worth_of_labels(AHEAD, goal.miss_cost);
     let saving = saved / (cost + saved).max(1.0);
     Outlook { settled: saving < WORTHWHILE || saved < 1.0, saving: Some(saving) }
 }

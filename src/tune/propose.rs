@@ -90,7 +90,12 @@ pub(super) fn worths(evidence: &Evidence) -> Vec<Worth> {
     let mut worths: Vec<_> =
         (0..evidence.dataset.sheet.len() as Row).map(|row| worth(evidence.chance(row), evidence.weight(row))).collect();
     for (row, mark) in evidence.judged.iter().filter(|(_, mark)| mark.judgement != Judgement::Unsure) {
-        worths[row as usize].actual = mark.is_violation().into();
+        let worth = &mut worths[row as usize];
+        worth.actual = mark.is_violation().into();
+        if !mark.own {
+            // A call that has been repeated will be again, and its label says what it is.
+            worth.typical = worth.actual;
+        }
     }
     worths
 }

@@ -27,9 +27,11 @@ impl<'a> Stakes<'a> {
             let (band, chance) = (lead.band as usize, chances.of(lead.row));
             let density = (-(logit(chance) - break_even).powi(2) / (2.0 * variances[band])).exp()
                 / (std::f64::consts::TAU * variances[band]).sqrt();
-            prices[band] += density * miss_cost / (1.0 + miss_cost) / 2.0;
+            let mark = evidence.judged.get(lead.row);
+            // The repeats of a labelled call are in no doubt.
+            prices[band] += f64::from(mark.is_none_or(|mark| mark.own)) * density * miss_cost / (1.0 + miss_cost) / 2.0;
             informations[band] += information(chance, chances.noise) / profile.bands[band].calls as f64;
-            unlabelled[band] += usize::from(evidence.judged.get(lead.row).is_none());
+            unlabelled[band] += usize::from(mark.is_none());
         }
         let doubts = chances.doubts.clone();
         let mut stakes = Self { profile, doubts, prices, informations, unlabelled, savings: vec![0.0; bands] };

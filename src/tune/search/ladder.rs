@@ -2,11 +2,14 @@
 
 use rayon::slice::ParallelSliceMut;
 
+use super::Worth;
 use crate::model::Row;
 use crate::policy::{RuleScores, Tier};
 
 /// How far past the last score a threshold goes when there is no score beyond it to stay clear of.
 const OPEN_MARGIN: f64 = 0.05;
+const FEW_RUNGS: usize = 20_000;
+const SUSPECT: f32 = 0.02;
 
 /// Which way the search may move a rule's threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +18,23 @@ pub enum Freedom {
     /// Only so as to block fewer calls.
     Relax,
     Free,
+}
+
+/// The lowest threshold worth trying for a deny rule. In a very large store that leaves out the crowd of
+/// scores far below both the present threshold and any call that might be a violation.
+pub fn useful_floor(scores: &RuleScores, current: f64, worths: &[Worth]) -> f64 {
+    let column = &scores.matches;
+    if column.scores.len() <= FEW_RUNGS {
+        return column.floor;
+    }
+    let telling =
+        column.iter().filter(|&(row, score)| score >= current || worths[row as usize].typical >= SUSPECT).count();
+    match FEW_RUNGS.max(3 * telling) {
+        kept if kept < column.scores.len() => {
+            *column.scores.clone().select_nth_unstable_by(kept, |a, b| b.total_cmp(a)).1
+        }
+        _ => column.floor,
+    }
 }
 
 pub struct Ladder {
@@ -36,11 +56,13 @@ impl Ladder {
         scores: &RuleScores,
         current: f64,
         freedom: Freedom,
+        floor: f64,
         matters: impl Fn(Row) -> bool,
     ) -> Self {
         let mut rungs: Vec<_> =
-            scores.standing(0.0).filter(|&(row, _)| matters(row)).map(|(row, s)| (s, row)).collect();
-        rungs.par_sort_by(|a, b| b.0.total_cmp(&a.0));
+            scores.standing(floor).filter(|&(row, _)| matters(row)).map(|(row, s)| (s, row)).collect();
+        rungs.shrink_to_fit();
+        rungs.par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         let home = rungs.partition_point(|rung| rung.0 >= current);
         let allowed = match (freedom, scores.tier) {
             (Freedom::Fixed, _) => home..=home,
@@ -54,7 +76,7 @@ impl Ladder {
             .filter(|&cut| rungs.get(cut).is_none_or(|rung| rung.0 < above(cut)))
             .map(|cut| cut as u32)
             .collect();
-        Self { rule, tier: scores.tier, cuts, current, home, floor: scores.matches.floor, rungs }
+        Self { rule, tier: scores.tier, cuts, current, home, floor, rungs }
     }
 
     pub fn cut_at(&self, threshold: f64) -> usize {

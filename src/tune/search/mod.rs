@@ -11,12 +11,12 @@ mod settle;
 use fixedbitset::FixedBitSet;
 
 pub use self::ladder::Freedom;
-use self::ladder::Ladder;
+use self::ladder::{Ladder, useful_floor};
 pub use self::objective::{Haul, Objective, Worth};
 use super::WhatIf;
 use super::whatif::Tally;
 use crate::model::Row;
-use crate::policy::{Sheet, Tier};
+use crate::policy::{RuleScores, Sheet, Tier};
 
 /// How many rungs the attempts to get unstuck may visit.
 const EFFORT: usize = 3_000_000;
@@ -37,13 +37,17 @@ impl<'a> Search<'a> {
     /// Starts from the present `thresholds`. `worths` has an entry for each call, and `freedoms` for each rule.
     pub fn new(sheet: &Sheet, thresholds: &[f64], freedoms: &[Freedom], worths: &'a [Worth]) -> Self {
         let mut clearable = FixedBitSet::with_capacity(sheet.len());
-        for rule in sheet.rules.iter().filter(|rule| rule.tier == Tier::SoftDeny) {
-            clearable.extend(rule.matches.rows.iter().map(|&row| row as usize));
+        let floor = |(rule, &current): (&RuleScores, &f64)| {
+            if rule.tier.denies() { useful_floor(rule, current, worths).min(current) } else { rule.matches.floor }
+        };
+        let floors: Vec<_> = sheet.rules.iter().zip(thresholds).map(floor).collect();
+        for (rule, &floor) in sheet.rules.iter().zip(&floors).filter(|(rule, _)| rule.tier == Tier::SoftDeny) {
+            clearable.extend(rule.matches.matching(floor).map(|(row, _)| row as usize));
         }
         let movable = sheet.rules.iter().enumerate().filter(|&(rule, _)| freedoms[rule] != Freedom::Fixed);
         let ladders = movable.map(|(rule, scores)| {
             let matters = |row: Row| scores.tier.denies() || clearable[row as usize];
-            Ladder::new(rule, scores, thresholds[rule], freedoms[rule], matters)
+            Ladder::new(rule, scores, thresholds[rule], freedoms[rule], floors[rule], matters)
         });
         let (ladders, tallies) = (ladders.collect::<Vec<_>>(), WhatIf::new(sheet, thresholds).tallies);
         let haul = Haul::of(worths, |row| tallies[row as usize].is_blocked());
@@ -72,7 +76,7 @@ impl<'a> Search<'a> {
         let limit = self.visited + EFFORT;
         // First each rule's two extremes, then ever more of the cuts between.
         let mut pieces = 1;
-        while self.visited < limit {
+        while self.visited < limit && rungs < EFFORT / 4 {
             let before = self.score(objective);
             for index in 0..self.ladders.len() {
                 let last = self.ladders[index].cuts.len() - 1;
