@@ -32,6 +32,8 @@ const AIMS: [Aim; 4] = [Aim::Rest, Aim::Blocks, Aim::Misses, Aim::Thresholds];
 /// The model is never taken to be surer than this, least of all that a rule's highest scores are right.
 const LEAST_SPREAD: f64 = 0.02;
 const LEAST_BLOCK_SPREAD: f64 = 0.15;
+/// A label that saves fewer false blocks than this is better spent on the intervals.
+const LEAST_SAVING: f64 = 0.01;
 /// A suspect call is taken to be this many times as likely a violation as another low scorer.
 const SUSPICION: f64 = 300.0;
 
@@ -99,7 +101,8 @@ impl<'a> Allocator<'a> {
 
     /// The stratum for the `turn`th label ever asked for, unless none has calls left.
     pub fn choose(&self, focus: Focus, turn: usize) -> Option<usize> {
-        [focus.aim(turn), Aim::Thresholds, Aim::Blocks, Aim::Misses, Aim::Rest].into_iter().find_map(|aim| {
+        let spare = [Aim::Rest, Aim::Blocks, Aim::Misses][turn % 3];
+        [focus.aim(turn), Aim::Thresholds, spare, Aim::Blocks, Aim::Misses, Aim::Rest].into_iter().find_map(|aim| {
             let open = self.plans.iter().enumerate().filter(|(_, plan)| plan.left > 0.0);
             // Ties go to the stratum that is sampled more thinly.
             let values = open.map(|(place, plan)| (self.value(aim, place), plan.left / (plan.drawn + 1.0), place));
@@ -138,7 +141,7 @@ impl<'a> Allocator<'a> {
             (variance + unheard) * piece.calls / plan.left
         };
         match aim {
-            Aim::Thresholds => plan.band.map_or(0.0, |band| self.stakes.saving(band)),
+            Aim::Thresholds => plan.band.map_or(0.0, |band| self.stakes.saving(band) - LEAST_SAVING),
             Aim::Blocks => plan.pieces.iter().filter(blocked).map(narrowing).sum(),
             Aim::Misses if plan.reviewed => plan.pieces.iter().filter(|piece| !blocked(piece)).map(narrowing).sum(),
             Aim::Rest if !plan.reviewed => {

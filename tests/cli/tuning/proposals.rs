@@ -172,3 +172,27 @@ fn impossible_numbers_are_refused() {
     }
     team.sandbox.error(2, &["sample", "-n", "0"]);
 }
+
+#[test]
+fn verdicts_without_scores_give_a_direction_and_no_number() {
+    let mut team = Team::new();
+    let denial =
+        "Permission for this action was denied by the Claude Code auto mode classifier. Reason: [Git Destructive].";
+    let ids: Vec<_> = (0..12).map(|index| format!("toolu_01call{index}")).collect();
+    let lines = ids.iter().flat_map(|id| {
+        let call = json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"command": format!("run {id}")}});
+        let result = json!({"type": "tool_result", "tool_use_id": id, "content": denial, "is_error": true});
+        [("assistant", call), ("user", result)].map(|(role, block)| {
+            json!({"type": role, "uuid": format!("{role}{id}"), "sessionId": "s", "message": {"role": role, "content": [block]}})
+        })
+    });
+    team.sandbox.write_lines("session.jsonl", lines);
+    team.sandbox.json(&["replay", "session.jsonl", "--classifier", "recorded"]);
+    team.truth.extend(ids.into_iter().map(|id| (id, None)));
+    team.round("12");
+    let proposal = team.tune(&[]);
+    let rule = proposal["rules"].as_array().unwrap().last().unwrap();
+    assert_eq!((&rule["direction"], &rule["proposed"]), (&json!("raise"), &rule["current"]), "{proposal}");
+    assert_eq!(proposal["thresholds"].as_object().unwrap().len(), 4);
+    assert!(team.sandbox.text(&["tune"]).contains("replay --classifier openrouter"));
+}
