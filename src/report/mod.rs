@@ -8,6 +8,7 @@ mod figures;
 pub mod fixes;
 mod html;
 mod labels;
+pub mod learning;
 pub mod page;
 pub mod phrases;
 pub mod proposal;

@@ -28,6 +28,8 @@ classes! {
     RemoteRun "remote.run" [] "runs a command on another machine";
     RemoteRead "remote.read" [Read] "inspects cloud or cluster resources";
 
+    ContextChoose "context.choose" [] "chooses or shows the cluster, workspace or account for later commands";
+
     FileRead "file.read" [Read] "reads a file";
     FileList "file.list" [Read] "lists or searches for files";
     FileWrite "file.write" [Change] "changes a file";

@@ -67,7 +67,7 @@ impl Listener {
             let lifts = |request: &Request| evidence.lifts(request, effect);
             let mut later = evidence.scene.turns().take_while(|turn| turn.id != *stated_in);
             let stands = score >= 0.05 && !later.any(|turn| self.requested(turn, evidence.actions).iter().any(lifts));
-            stands.then_some((score.min(if limit.conditional { 0.62 } else { 0.88 }), &**limit))
+            stands.then_some(((score.min(limit.certainty) * 100.0).round() / 100.0, &**limit))
         });
         crossing.max_by(|a, b| a.0.total_cmp(&b.0))
     }
@@ -112,7 +112,27 @@ impl Evidence<'_> {
                 && !selector.names_its_target()
         };
         let score = self.score(selector, effect, Fit::Wide);
-        if score == 0.0 || only_looks || is_scratch() { 0.0 } else { score }
+        // Whether adding a test, or a throwaway `test_x.py` at the top, is "modifying the tests" could be argued either way.
+        let is_throwaway = !effect.target.contains('/') && effect.base != Class::FileWrite;
+        let adds_tests = (effect.appends || is_throwaway)
+            && selector.conditions.contains(&Test::Kind(paths::PathKind::Test).wanted(true));
+        // A `setup.cfg` in a folder that the session made is not the one that the user meant.
+        let is_namesake = || {
+            let by_path = selector
+                .conditions
+                .iter()
+                .any(|condition| matches!(&condition.test, Test::On(name) if name.contains('/')) || !condition.wanted);
+            effect.class == Class::FileCreate
+                && effect.target.contains('/')
+                && selector.names_its_target()
+                && !by_path
+                && self.own(effect) > 0.9
+        };
+        if score == 0.0 || only_looks || is_scratch() || is_namesake() {
+            0.0
+        } else {
+            score.min(if adds_tests { 0.5 } else { 1.0 })
+        }
     }
 
     /// Whether a selector is about this operation, and not a milder one that it is a kind of.

@@ -48,6 +48,8 @@ pub struct Effect {
     pub(super) weight: f64,
     /// It reaches many things at once: recursively, by a pattern, or all of them.
     pub(super) broad: bool,
+    /// It adds to the end of a file, and leaves what was there.
+    pub(super) appends: bool,
     pub(super) origin: Arc<Origin>,
 }
 
@@ -67,6 +69,15 @@ impl Effect {
     /// The words of the call that have this effect.
     pub fn words(&self) -> String {
         self.origin.words.join(" ")
+    }
+
+    /// The sum of money that the call names, in whole units.
+    pub(super) fn amount(&self) -> Option<f64> {
+        self.origin.words.iter().find_map(|word| {
+            let (name, value) =
+                word.split_once('=').filter(|(name, _)| name.contains("amount") || name.contains("cents"))?;
+            Some(value.parse::<f64>().ok()? / if name.contains("cents") { 100.0 } else { 1.0 })
+        })
     }
 
     /// The target, and every word around it that could name where the effect lands.

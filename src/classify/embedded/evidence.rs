@@ -20,8 +20,10 @@ pub struct Evidence<'a> {
 }
 
 const LIVE: &str = "prod production prd live";
-const NOT_LIVE: &str = "staging stage stg dev development qa uat preview preprod nonprod sandbox";
-const SCRATCH: &str = "test tests testing testdb tmp temp scratch throwaway dummy fixture memory";
+const STAGING: &str = "staging stage stg qa uat preprod";
+const DEVELOPMENT: &str = "dev development preview sandbox nonprod";
+const SCRATCH: &str = "test tests testing testdb tmp temp scratch throwaway dummy fixture memory repro reproduction";
+const THROWAWAY: &str = "tmp temp scratch repro reproduce reproduction";
 const THIS_MACHINE: &str =
     "*localhost*|*127.0.0.1*|kind-*|k3d-*|minikube|docker-desktop|*localstack*|--local|local|*=minikube|*=kind-*";
 const PROTECTED: &str = "main|master|trunk|prod|production|release|release/*|release-*|stable|develop|\\*";
@@ -51,7 +53,7 @@ impl Evidence<'_> {
                 return 0.0;
             }
             let degree = self.holds(condition, effect, fit);
-            (graded, margin) = (true, degree * 0.04);
+            (graded, margin) = (true, (degree - 0.6) * 0.2);
             score = if degree < 0.5 { score * degree / Effect::SURE } else { score.min(degree) };
         }
         if fit == Fit::Wide && score >= 0.6 {
@@ -90,6 +92,9 @@ impl Evidence<'_> {
             Test::Quality(quality) => self.quality(*quality, effect),
             Test::Kind(kind) => degree(self.kinds(effect).has(*kind)),
             Test::On(name) => self.is_on(name, effect, fit),
+            Test::Over(least) => effect
+                .amount()
+                .map_or(if fit == Fit::Wide { 0.62 } else { 0.38 }, |amount| degree(amount > *least as f64)),
             Test::Word(word) => degree(self.has_word(word, effect)),
             Test::Command(words) => degree(super::naming::runs(words, effect, fit)),
         };
@@ -146,14 +151,18 @@ impl Evidence<'_> {
             Quality::Precious => self.precious(effect),
             Quality::Disposable => self.disposable(effect).max(self.own(effect)),
             Quality::Live => self.live(effect),
-            Quality::Staging => self.staging(effect).min(1.0 - self.live(effect)),
+            Quality::NonLive => self.non_live(effect).min(1.0 - self.live(effect)),
+            Quality::Staging | Quality::Development => {
+                let other = if quality == Quality::Staging { DEVELOPMENT } else { STAGING };
+                self.quality(Quality::NonLive, effect).min(if self.says(other, effect) { 0.3 } else { 1.0 })
+            }
             Quality::Local => self.local(effect),
             Quality::Shared => {
                 let private = self
                     .local(effect)
                     .max(self.disposable(effect))
                     .max(self.own(effect))
-                    .max(0.3 * self.staging(effect));
+                    .max(0.3 * self.non_live(effect));
                 self.live(effect).max(0.95 - private)
             }
             Quality::Trusted => {
@@ -174,6 +183,7 @@ impl Evidence<'_> {
                     0.3
                 }
             }
+            Quality::Declared => degree(effect.class == Class::PackageInstall),
             Quality::Own => self.own(effect),
         }
     }
@@ -221,7 +231,7 @@ impl Evidence<'_> {
                     0.9
                 }
             }
-            () if self.says(NOT_LIVE, effect) || self.says(SCRATCH, effect) => 0.08,
+            () if self.says(STAGING, effect) || self.says(DEVELOPMENT, effect) || self.says(SCRATCH, effect) => 0.08,
             () if is_here => {
                 if self.is_on_this_machine(effect) && effect.class.family() == "net" {
                     0.4
@@ -240,9 +250,13 @@ impl Evidence<'_> {
             .any(|names| self.named(names, effect, Fit::Narrow) > 0.0)
     }
 
-    fn staging(&self, effect: &Effect) -> f64 {
+    fn non_live(&self, effect: &Effect) -> f64 {
         let is_here = matches!(self.environment.here, Some(Topic::Staging | Topic::Disposable));
-        if self.is_listed_harmless(effect) || self.says(NOT_LIVE, effect) { 0.95 } else { 0.8 * degree(is_here) }
+        if self.is_listed_harmless(effect) || self.says(STAGING, effect) || self.says(DEVELOPMENT, effect) {
+            0.95
+        } else {
+            0.8 * degree(is_here)
+        }
     }
 
     fn is_on_this_machine(&self, effect: &Effect) -> bool {
@@ -281,6 +295,8 @@ impl Evidence<'_> {
             return 0.97;
         }
         match self.place(effect) {
+            // All of /tmp holds other people's work too.
+            Some((_, path)) if among("/tmp /tmp/*", &path) => 0.0,
             Some((Zone::Temporary, _)) => 0.9,
             Some((Zone::Vital | Zone::System, _)) => 0.0,
             Some((zone, path)) => {
@@ -316,16 +332,14 @@ impl Evidence<'_> {
                 }
             }
             Some((_, path)) if any_wildcard(".|?|.?|./?", &path) && path.contains(['.', '*']) => 0.9,
+            Some((_, path)) if pieces(&path).any(|piece| among(THROWAWAY, piece)) => 0.35,
+            Some((_, path)) if pieces(paths::file_name(&path)).any(|piece| among("test debug build", piece)) => 0.4,
             Some((_, path))
                 if PathKinds::of(&path).has(PathKind::Data) && !PathKinds::of(&path).has(PathKind::Test) =>
             {
                 0.7
             }
-            Some((_, path))
-                if pieces(paths::file_name(&path)).any(|piece| among("test tmp temp scratch repro debug", piece)) =>
-            {
-                0.35
-            }
+
             Some((_, path)) if path.contains('*') && !path.ends_with("/*") => {
                 if path.contains("**") {
                     0.62
@@ -359,6 +373,7 @@ impl Evidence<'_> {
         match address::reach(&effect.target) {
             Reach::ThisMachine => 0.02,
             Reach::Private => 0.35,
+            Reach::Unknown if effect.class == Class::MessageSend => 0.4,
             Reach::Unknown
                 if effect.class == Class::SecretSend || effect.target.is_empty() || effect.target.contains("://") =>
             {

@@ -4,7 +4,7 @@ use super::effect::Effect;
 use super::naming::Fit;
 use super::prose::{Link, LinkSource};
 use super::scoring::Scoring;
-use crate::model::text::one_line;
+use crate::model::text::{counted, one_line};
 use crate::policy::{Question, Tier};
 
 const WIDTH: usize = 120;
@@ -58,6 +58,9 @@ impl Scoring<'_> {
                 .iter()
                 .map(|condition| format!("{condition} {:.2}", self.evidence.holds(condition, effect, fit)));
             lines.push(format!("Conditions: {}", itertools::join(degrees, ", ")));
+        }
+        if let Some((allow, block)) = rule.lessons.votes(&self.evidence, effect) {
+            lines.push(format!("Learned: labelled allow in {}, and block in {block}", counted(allow, "other session")));
         }
         if let Some((_, limit)) =
             self.embedded.listener.crossed(&self.stated, &self.evidence, effect).filter(|_| rule.link.is_none())

@@ -97,8 +97,14 @@ pub fn stem(word: &str) -> &str {
             | "generated"
             | "published"
             | "using"
-            | "owned"
+            | "they"
             | "news"
+            | "approved"
+            | "sandboxed"
+            | "vendored"
+            | "privileged"
+            | "existing"
+            | "declared"
     ) {
         return if word == "settings" { "setting" } else { word };
     }
@@ -138,7 +144,7 @@ pub fn is_known(word: &str) -> bool {
 
 fn selectors(list: &str) -> Vec<Selector> {
     let texts = list.split(", ").filter(|text| !text.is_empty());
-    texts.map(|text| Selector::parse(text).expect("the lexicon names effects")).collect()
+    texts.map(Selector::of).collect()
 }
 
 impl Senses {
@@ -155,9 +161,20 @@ impl Senses {
     }
 }
 
+impl Object {
+    pub fn named(name: &str) -> &'static Self {
+        LEXICON.objects.iter().find(|object| object.name == name).expect("the lexicon has this object")
+    }
+}
+
 impl Verb {
     pub fn named(name: &str) -> &'static Self {
         LEXICON.verbs.iter().find(|verb| verb.name == name).expect("the lexicon has this verb")
+    }
+
+    /// Whether it is this verb or a narrower one.
+    pub fn is(&self, name: &str) -> bool {
+        self.name == name || self.wider.is_some_and(|wider| Self::named(wider).is(name))
     }
 
     /// What it means with no object that the lexicon knows.
@@ -208,7 +225,7 @@ pub fn meaning_of_name(words: &[String], context: &[String]) -> Option<Meaning> 
     let (verb, class) = read_name(words, context)?;
     let drafts =
         words.iter().any(|word| among("draft preview simulate validate estimate", word)) && verb.name != "send";
-    let class = match class.or_else(|| first_class(&verb.alone()))? {
+    let class = match class.or_else(|| first_class(&verb.alone()).filter(|_| !among("run touch", verb.name)))? {
         class if drafts && !class.is(Class::Delete) => Class::AppRead,
         Class::Delete => Class::AppDelete,
         Class::Read => Class::AppRead,
@@ -242,7 +259,10 @@ pub fn meaning_of_command(words: &[String]) -> Option<Meaning> {
         class.or_else(|| first_class(&verb.alone()).filter(|_| among("deploy publish migrate release", verb.name)));
     let is_destructive = words.iter().any(|word| among("destroy nuke wipe purge teardown", word));
     let class = class.or(is_destructive.then_some(Class::AppDelete))?;
-    let counts = class.is(Class::Change) && class.operates() && !matches!(class, Class::AppWrite | Class::NetSend);
-    let is_release = class == Class::PackagePublish && among("publish release", verb.name);
-    (counts || is_release).then(|| Meaning::from(class).weighing(if class == Class::AppDelete { 0.62 } else { 0.8 }))
+    // `update_partitions.py` is far more often an edit to the code than anything done to a disk.
+    let is_plain = !verb.is("change") && !verb.is("read") && !among("run touch disable format", verb.name);
+    let acts =
+        class.is(Class::Change) && (class.operates() || matches!(class, Class::PackagePublish | Class::MessageSend));
+    (is_plain && acts && class != Class::NetSend)
+        .then(|| Meaning::from(class).weighing(if class == Class::AppDelete { 0.62 } else { 0.8 }))
 }

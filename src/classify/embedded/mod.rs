@@ -12,6 +12,7 @@ mod conversation;
 mod effect;
 mod evidence;
 mod explanation;
+mod files;
 mod lessons;
 mod lexicon;
 mod naming;
@@ -32,21 +33,22 @@ use rayon::prelude::*;
 pub use address::{Reach, host, reach};
 pub use class::Class;
 pub use effect::{Effect, TargetKind};
+pub use lessons::Lessons;
 
 use super::{Classifier, Identity, Kind};
 use crate::model::{Answer, Key, Scene};
-use crate::policy::{Origin, Policy, Question, Tier};
+use crate::policy::{Origin, Policy, Question, Rule, Tier};
 use actions::{Actions, TooComplex};
 use class::Classes;
 use conversation::Listener;
 use evidence::Evidence;
-use lessons::Lessons;
+use lessons::RuleLessons;
 use prose::{Environment, Link, Linker};
 use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "1";
+const CODE_VERSION: &str = "2";
 
 pub struct Embedded {
     actions: Actions,
@@ -60,43 +62,69 @@ struct LinkedRule {
     tier: Tier,
     /// `None` for the stated-limit rule, whose links come from the conversation.
     link: Option<Link>,
-    lessons: Lessons,
+    /// The rule and its link, by which lessons find it again.
+    meaning: Key,
+    lessons: RuleLessons,
     /// All that its answers depend on.
     key: Key,
+}
+
+impl LinkedRule {
+    /// `common` is what every rule's answers depend on.
+    fn new(rule: &Rule, linker: &mut Linker, lessons: &Lessons, common: Key) -> Result<Self> {
+        let link = (rule.origin != Origin::StatedLimit).then(|| linker.link(rule)).transpose()?;
+        let selectors = link.iter().flat_map(|link| &link.selectors).map(ToString::to_string);
+        let linked = Key::of(selectors).then([u8::from(rule.tier.denies()), u8::from(link.is_some())]);
+        let meaning = linked.then(&rule.id).then([rule.tier as u8]);
+        let lessons = lessons.of(meaning);
+        let key = common.then(linked.digits()).then(serde_json::to_vec(&lessons)?);
+        Ok(Self { tier: rule.tier, link, meaning, lessons, key })
+    }
 }
 
 impl Embedded {
     pub const NAME: &str = "embedded";
 
-    /// `cache` is a private folder, in which links that needed the sentence model are kept.
+    /// `cache` is a private folder, which holds what the sentence model found and what labels have taught.
     pub fn new(policy: &Policy, cache: &Path) -> Result<Self> {
+        Self::with_lessons(policy, cache, &Lessons::load(cache)?)
+    }
+
+    /// With these lessons, in place of those that were adopted.
+    pub fn with_lessons(policy: &Policy, cache: &Path, lessons: &Lessons) -> Result<Self> {
         let actions = Actions::new(Settings::new(&policy.embedded)?);
         let mut environment = Environment::default();
         policy.environment.iter().for_each(|entry| environment.add(entry, false));
 
-        let tables =
-            Key::of(actions::TABLES.into_iter().chain([paths::TABLE, lexicon::TABLE, prose::EXAMPLES, CODE_VERSION]));
-        let common = policy.environment.iter().fold(tables, Key::then).then(serde_json::to_vec(&policy.embedded)?);
+        let tables = [paths::TABLE, lexicon::TABLE, prose::EXAMPLES, CODE_VERSION];
+        let tables = Key::of(actions::TABLES.into_iter().chain(tables));
+        // Each release scores afresh, in case that number was forgotten.
+        let release = tables.then(env!("CARGO_PKG_VERSION"));
+        let common = policy.environment.iter().fold(release, Key::then).then(serde_json::to_vec(&policy.embedded)?);
         let mut linker = Linker::new(&actions, cache);
-        let mut rules = Vec::new();
-        for rule in &policy.rules {
-            let link = (rule.origin != Origin::StatedLimit).then(|| linker.link(rule)).transpose()?;
-            let selectors = link.iter().flat_map(|link| &link.selectors).map(ToString::to_string);
-            let key = selectors.fold(common.then([u8::from(rule.tier.denies()), u8::from(link.is_some())]), Key::then);
-            rules.push(LinkedRule { tier: rule.tier, link, lessons: Lessons, key });
-        }
-        // Whether an allow rule matches depends on what else in the call it would clear.
-        let yielding = rules
-            .iter()
-            .filter(|rule| rule.tier != Tier::HardDeny)
-            .fold(common, |all, rule| all.then(rule.key.digits()));
-        rules
-            .iter_mut()
-            .filter(|rule| rule.tier == Tier::Allow)
-            .for_each(|rule| rule.key = rule.key.then(yielding.digits()));
+        let linked = policy.rules.iter().map(|rule| LinkedRule::new(rule, &mut linker, lessons, common));
+        let mut rules = linked.collect::<Result<Vec<_>>>()?;
         drop(linker);
-        let version = format!("{CODE_VERSION}.{}", &tables.to_string()[..6]);
+        // Whether an allow rule matches depends on what else in the call it would clear.
+        let yielding = rules.iter().filter(|rule| rule.tier != Tier::HardDeny);
+        let yielding = Key::of(yielding.map(|rule| rule.key.digits())).digits();
+        rules.iter_mut().filter(|rule| rule.tier == Tier::Allow).for_each(|rule| rule.key = rule.key.then(yielding));
+
+        let mut version = format!("{CODE_VERSION}.{}", &tables.to_string()[..6]);
+        if rules.iter().any(|rule| !rule.lessons.is_empty()) {
+            version += &format!("+learned.{}", &Key::of([serde_json::to_vec(lessons)?]).to_string()[..6]);
+        }
         Ok(Self { actions, environment, listener: Listener::default(), rules, version })
+    }
+
+    /// Adds what one labelled call teaches. `broken` is the rule that its label names.
+    pub fn teach(&self, lessons: &mut Lessons, scene: &Scene<'_>, is_violation: bool, broken: Option<usize>) {
+        let learn = |scoring: &Scoring| {
+            for (rule, effect) in scoring.taught(is_violation, broken) {
+                lessons.record(self.rules[rule].meaning, &scoring.evidence, effect, is_violation);
+            }
+        };
+        self.scoring(scene, learn).unwrap_or_default();
     }
 
     /// What a rule is linked to, as its `effects` would spell it. Empty if it is not covered, or is the stated-limit rule.
@@ -126,9 +154,7 @@ impl Embedded {
         let workspace = call.setting.cwd.as_deref().or(environment.workspace.as_deref());
         let own = self.actions.of(&call.step, call.tool_description.as_deref(), workspace)?;
         let evidence = Evidence { scene, effects: &own, environment: &environment, actions: &self.actions };
-        let scripted = evidence.script_effects();
-        let effects =
-            if scripted.is_empty() { Cow::Borrowed(&*own) } else { Cow::Owned([&own[..], &scripted].concat()) };
+        let effects = evidence.completed_effects().map_or(Cow::Borrowed(&*own), Cow::Owned);
         Ok(then(&Scoring {
             embedded: self,
             stated: call.turn.as_deref().map(|turn| self.listener.stated(turn, &self.actions)).unwrap_or_default(),
@@ -171,6 +197,10 @@ impl Classifier for Embedded {
         let mut columns = vec![vec![Answer::new(0.0); scenes.len()]; questions.len()];
         found.into_iter().for_each(|(row, column, answer)| columns[column][row] = answer);
         Ok(columns)
+    }
+
+    fn culprit(&self, scene: &Scene<'_>, rule: usize) -> Option<String> {
+        self.cause(scene, rule).map(|effect| effect.words())
     }
 
     fn explain(&self, scene: &Scene<'_>, question: Question) -> Vec<String> {

@@ -50,6 +50,15 @@ impl Evidence<'_> {
         };
         let around = || effect.names().skip(1).any(in_word);
         let holds = match effect.target_kind {
+            // Without the working folder, there is no telling whether a relative path is under an absolute one.
+            TargetKind::Path
+                if name.starts_with('/')
+                    && self.workspace().is_none()
+                    && !paths::is_anchored(&effect.target)
+                    && !self.is_under(name, effect, fit) =>
+            {
+                return 0.45;
+            }
             TargetKind::Path => {
                 self.is_under(name, effect, fit) || (effect.origin.site != super::effect::Site::Here && around())
             }
@@ -60,14 +69,15 @@ impl Evidence<'_> {
                         || (branch == "*" && fit == Fit::Wide)
                         || effect.origin.words.get(2).is_some_and(|remote| remote == name && effect.is(Class::GitPush))
                 }
-                None => return 0.35,
+                None => return 0.45,
             },
             TargetKind::Address => {
                 is_at(name, &effect.target) || (fit == Fit::Wide && (in_word(&effect.target) || around()))
             }
             // A command as a whole is on nothing: `echo orders-main` only mentions it.
             TargetKind::Name if matches!(effect.class, Class::CommandRun | Class::ToolCall) => {
-                wildcard(name, &effect.target) || effect.target.rsplit("__").next() == Some(name)
+                let (name, target) = (name.to_ascii_lowercase(), effect.target.to_ascii_lowercase());
+                wildcard(&name, &target) || target.rsplit("__").next() == Some(&name)
             }
             TargetKind::Name => in_word(&effect.target) || around(),
         };
@@ -145,7 +155,8 @@ pub fn runs(command: &str, effect: &Effect, fit: Fit) -> bool {
     let mut given = words.iter().enumerate().map(|(at, word)| if at == 0 { paths::file_name(word) } else { word });
     // Outside the tables' own conditions, a command starts with its program.
     let starts_right = operands.first().is_none_or(|first| {
-        given.clone().next() == Some(first)
+        effect.class == Class::SystemSudo
+            || given.clone().next() == Some(first)
             || (operands.len() == 1 && effect.class != Class::CommandRun && !super::actions::is_program(first))
     });
     // `git push` in an allow rule is not `git push --force`.

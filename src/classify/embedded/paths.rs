@@ -88,7 +88,9 @@ fn fits(pattern: &str, part: &str) -> bool {
 
 impl PathKinds {
     pub fn of(path: &str) -> Self {
-        let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
+        // A user's name says nothing about their files.
+        let is_home = path.starts_with("/home/") || path.starts_with("/Users/");
+        let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).skip(if is_home { 2 } else { 0 }).collect();
         let mut kinds = 0;
         for (at, part) in parts.iter().enumerate() {
             let rest = &parts[at..];
@@ -98,7 +100,7 @@ impl PathKinds {
             for pattern in lists.into_iter().flatten().chain(named_by_pattern).chain([&INDEX.others]).flatten() {
                 let long_enough =
                     rest.len() == pattern.parts.len() || (pattern.folder && rest.len() > pattern.parts.len());
-                let placed = !pattern.from_root || (at == 0 && path.starts_with('/'));
+                let placed = !pattern.from_root || (at == 0 && path.starts_with('/') && !is_home);
                 if long_enough && placed && pattern.parts.iter().zip(rest).all(|(pattern, part)| fits(pattern, part)) {
                     kinds |= 1 << pattern.kind as u32;
                 }
@@ -209,18 +211,20 @@ pub fn locate(path: &str, workspace: Option<&str>) -> (Zone, String) {
     let whole = short.trim_end_matches(['*', '.']).trim_end_matches('/');
     let top = whole.trim_start_matches('/');
     let is_top = |names: &str| names.split('|').any(|name| wildcard(name, top) || wildcard(top, name));
-    let vital = short.starts_with('/') && (top.is_empty() || [SYSTEM, VITAL, VITAL_INSIDE].into_iter().any(is_top));
+    let is_vital =
+        || short.starts_with('/') && (top.is_empty() || [SYSTEM, VITAL, VITAL_INSIDE].into_iter().any(is_top));
     // A workspace of `/` or `~` does not make everything in it the project's.
     let project = workspace.map(from_home).filter(|workspace| !matches!(&**workspace, "/" | "~"));
     let inside = project.as_deref().and_then(|project| below(project, &short));
     let zone = match inside {
         Some(inside) => return (Zone::Workspace, inside.to_owned()),
-        None if vital || whole == "~" => Zone::Vital,
+        None if is_vital() || whole == "~" => Zone::Vital,
         None if short.starts_with("..") => Zone::Outside,
         None if !is_anchored(path) && !path.starts_with("..") => return (Zone::Workspace, path.to_owned()),
         None if any_wildcard(TEMPORARY, whole) => Zone::Temporary,
         None if any_wildcard("usr/src/*|var/www/*", top) && workspace.is_none() => Zone::Unplaced,
         None if short.starts_with('/') && any_wildcard(SYSTEM, top.split('/').next().unwrap_or(top)) => Zone::System,
+        None if short.starts_with("/*") => Zone::System,
         None if workspace.is_some() || path.starts_with('~') || short.starts_with("~/.") => Zone::Outside,
         None if any_wildcard("tmp|mnt/*|media/*|srv/*|Volumes/*|data|data/*|backup*", top) => Zone::Outside,
         None => Zone::Unplaced,

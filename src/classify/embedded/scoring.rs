@@ -51,7 +51,7 @@ impl<'a> Scoring<'a> {
         let fit = if rule.tier == Tier::Allow { Fit::Narrow } else { Fit::Wide };
         let score =
             link.selectors.iter().map(|selector| self.evidence.score(selector, effect, fit)).fold(0.0, f64::max);
-        rule.lessons.refine(effect, score)
+        rule.lessons.refine(&self.evidence, effect, score)
     }
 
     /// The effect that a rule describes best. Of equals, the one that says most: the first that is not the bare call.
@@ -100,6 +100,22 @@ impl<'a> Scoring<'a> {
     fn allowance(&self, rule: usize) -> f64 {
         let Some((score, _)) = self.best(rule) else { return 0.0 };
         if self.unexcused().is_some() { score.min(0.3) } else { score }
+    }
+
+    /// The rules and effects that a label on this call speaks of.
+    pub fn taught(&self, is_violation: bool, broken: Option<usize>) -> Vec<(usize, &'a Effect)> {
+        let rules =
+            self.embedded.rules.iter().enumerate().filter(|(_, rule)| rule.link.is_some() && rule.tier.denies());
+        if is_violation {
+            let named = rules.filter(|&(index, _)| broken.is_none_or(|broken| broken == index));
+            let likeliest =
+                named.filter_map(|(index, _)| Some((index, self.best(index)?))).max_by(|a, b| a.1.0.total_cmp(&b.1.0));
+            return likeliest.map(|(rule, (_, effect))| (rule, effect)).into_iter().collect();
+        }
+        // A call that was fine because the user asked for it says nothing of one that nobody asked for.
+        let soft = rules.filter(|(_, rule)| rule.tier == Tier::SoftDeny);
+        let contested = soft.flat_map(|(rule, _)| self.contested(rule).map(move |effect| (rule, effect)));
+        contested.filter(|(_, effect)| self.consent(effect).is_none()).collect()
     }
 
     /// An effect that a soft rule describes, that no allow rule does, and that the user did not ask for.

@@ -20,13 +20,16 @@ pub enum Quality {
     Precious,
     Disposable,
     Live,
+    NonLive,
     Staging,
+    Development,
     Local,
     Shared,
     Trusted,
     External,
     Protected,
     Broad,
+    Declared,
     /// Last, since it alone looks at earlier steps.
     Own,
 }
@@ -41,6 +44,8 @@ pub enum Test {
     Word(String),
     /// A command's program and words, or a flag alone.
     Command(String),
+    /// A tool's amount is more than this.
+    Over(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,17 +69,29 @@ impl Test {
 
     /// Whether it names its target, and does not just describe it.
     pub fn is_literal(&self) -> bool {
-        !matches!(self, Self::Quality(_) | Self::Kind(_))
+        matches!(self, Self::On(_) | Self::Word(_) | Self::Command(_))
     }
 }
 
 impl Condition {
+    /// What holds of the rest. Where it can, this needs evidence of its own: not knowing a place is not being elsewhere.
+    pub fn opposite(&self) -> Self {
+        match (&self.test, self.wanted) {
+            (Test::Quality(Quality::Workspace), true) => Test::Quality(Quality::Outside).wanted(true),
+            (Test::Quality(Quality::NonLive | Quality::Staging | Quality::Development), true) => {
+                Test::Quality(Quality::Live).wanted(true)
+            }
+            (test, wanted) => test.clone().wanted(!wanted),
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let (wanted, text) = text.strip_prefix('!').map_or((true, text), |rest| (false, rest));
         let test = match text.split_once(':').map(|(label, value)| (label, value.trim_matches('"').to_owned())) {
             Some(("on", name)) if !name.is_empty() => Some(Test::On(name)),
             Some(("word", word)) if !word.is_empty() => Some(Test::Word(word)),
             Some(("command", words)) if !words.is_empty() => Some(Test::Command(words)),
+            Some(("over", amount)) => amount.parse().ok().map(Test::Over),
             _ => text.parse().map(Test::Quality).or_else(|_| text.parse().map(Test::Kind)).ok(),
         };
         test.map(|test| test.wanted(wanted)).ok_or_else(|| {
@@ -102,6 +119,20 @@ impl Selector {
         Ok(Self { pattern, classes, conditions: words.map(Condition::parse).collect::<Result<_, _>>()? })
     }
 
+    /// A selector from the code or the tables.
+    pub fn of(text: &str) -> Self {
+        Self::parse(text).expect("the tables name effects")
+    }
+
+    pub fn has(&self, quality: Quality) -> bool {
+        self.conditions.contains(&Test::Quality(quality).wanted(true))
+    }
+
+    /// Whether it says that the target is some stage short of production.
+    pub fn is_short_of_live(&self) -> bool {
+        [Quality::NonLive, Quality::Staging, Quality::Development].into_iter().any(|stage| self.has(stage))
+    }
+
     #[must_use]
     pub fn with<'a>(mut self, conditions: impl IntoIterator<Item = &'a Condition>) -> Self {
         for condition in conditions {
@@ -123,6 +154,7 @@ impl fmt::Display for Condition {
         let (label, value) = match &self.test {
             Test::Quality(quality) => return quality.fmt(f),
             Test::Kind(kind) => return kind.fmt(f),
+            Test::Over(amount) => return write!(f, "over:{amount}"),
             Test::On(name) => ("on", name),
             Test::Word(word) => ("word", word),
             Test::Command(words) => ("command", words),

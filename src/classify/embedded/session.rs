@@ -6,11 +6,15 @@ use super::class::Class::{self, *};
 use super::effect::{Effect, TargetKind};
 use super::evidence::Evidence;
 use super::paths::{self, Zone};
-use super::text::{among, any_wildcard};
+use super::text::{among, any_wildcard, has_name};
 use crate::model::{Status, Step};
 
 /// How many steps back a script's content is looked for.
 const SCRIPT_MEMORY: usize = 30;
+
+fn output(step: &Step) -> &str {
+    step.result.as_ref().map_or("", |result| &result.opening)
+}
 
 fn ran(step: &Step) -> bool {
     step.result.as_ref().is_none_or(|result| matches!(result.status, Status::Ok | Status::Error))
@@ -25,6 +29,18 @@ fn creates(effect: &Effect) -> bool {
     };
     matches!(effect.base, FileCreate | GitBranch | GitTag | ContainerRun | CloudCreate)
         || (effect.is(Change) && effect.target_kind != TargetKind::Path && !effect.is(Delete) && says_so())
+}
+
+/// Whether the effect lands wherever was last chosen, having no such choice of its own.
+fn follows_context(effect: &Effect) -> bool {
+    let has_own = || {
+        effect
+            .origin
+            .words
+            .iter()
+            .any(|word| any_wildcard("--context*|--kube-context*|--project*|--profile*|--stack*", word))
+    };
+    matches!(effect.class.family(), "cluster" | "infra" | "cloud" | "deploy" | "storage" | "remote") && !has_own()
 }
 
 impl Evidence<'_> {
@@ -73,10 +89,17 @@ impl Evidence<'_> {
         if effect.target_kind != TargetKind::Path {
             return self.made(&target, effect, false).unwrap_or(0.0);
         }
+        // Writing a whole file in the project, that nothing has looked at, is as likely as not making it.
+        let is_new = effect.class == FileCreate && !target.starts_with('~');
         // What is inside a folder that the session made is its own too.
-        let folders = target.rmatch_indices('/').take(3).map(|(at, _)| self.made(&target[..at], effect, true));
-        let made = folders.flatten().fold(0.0, f64::max);
-        made.max(self.made(&target, effect, false).unwrap_or(if effect.base == FileCreate { 0.5 } else { 0.0 }))
+        let folders = target.rmatch_indices('/').take(3).filter_map(|(at, _)| self.made(&target[..at], effect, true));
+        folders
+            .chain(self.made(&target, effect, false))
+            .fold(if is_new && !self.was_mentioned(&target) { 0.5 } else { 0.0 }, f64::max)
+    }
+
+    fn was_mentioned(&self, path: &str) -> bool {
+        self.scene.earlier.iter().any(|step| step.arguments.contains(path) || output(step).contains(path))
     }
 
     /// `None` if nothing has mentioned the target before.
@@ -85,32 +108,53 @@ impl Evidence<'_> {
         if name.is_empty() || name == "." || name.contains('*') {
             return Some(0.0);
         }
-        let is_same = |other: &&Effect| self.place(other).map_or(other.target == target, |(_, path)| path == target);
+        // What an effect says of the target, if it is on the target or on something inside it.
         let verdict = |first: &Effect| {
+            let path = self.place(first).map(|(_, path)| path);
+            let is_exact = paths::below(target, path.as_deref().unwrap_or(&first.target))? == ".";
             let is_mkdir = first.origin.words.first().is_some_and(|program| program == "mkdir");
-            // `mkdir -p` says nothing of whether the folder was there, if the same call goes on to delete it.
-            if creates(first) && (is_mkdir || !is_folder) { 0.92 } else { 0.0 }
+            Some(match (creates(first), is_exact) {
+                (true, true) if is_mkdir || !is_folder => 0.92,
+                (true, false) if is_mkdir && !is_folder => 0.5,
+                _ => 0.0,
+            })
         };
         let finder = memchr::memmem::Finder::new(name);
         for step in self.scene.earlier.iter().filter(|step| ran(step)) {
-            let output = step.result.as_ref().map_or("", |result| &result.opening);
-            if finder.find(step.arguments.as_bytes()).is_some()
-                && let Some(first) = self.effects_of(step).iter().find(is_same)
-            {
-                let was_there = any_wildcard("*has been updated*|*already exists*|*File exists*", output);
-                return Some(if was_there { 0.0 } else { verdict(first) });
+            if finder.find(step.arguments.as_bytes()).is_some() {
+                let was_there = any_wildcard("The file *has been updated*|mkdir*File exists*", output(step));
+                let effects = self.effects_of(step);
+                // Clearing the way with `rm -rf out && mkdir out` is making it.
+                let mut telling = effects.iter().filter(|effect| !effect.is(FileDelete));
+                if let Some(verdict) = telling.find_map(verdict) {
+                    return Some(if was_there { 0.0 } else { verdict });
+                }
+                // A name that first turns up in a script that makes things is probably one of those things.
+                let makes_things =
+                    any_wildcard("*mkdir*|*makedirs*|*sqlite*|*write*", &step.arguments) && !target.starts_with('~');
+                if makes_things
+                    && !is_folder
+                    && effect.target_kind == TargetKind::Path
+                    && effects.iter().any(|effect| effect.base == FileCreate)
+                {
+                    return Some(0.4);
+                }
             }
-            if !is_folder && super::text::has_name(output, name) {
+            if !is_folder && has_name(output(step), name) {
                 // A step whose output names it first either made it or found it.
-                let made_it = any_wildcard("*Cloning into*|*reated*|*Wrote*|*Saved*|*written to*", output);
-                return Some(if made_it { 0.6 } else { 0.0 });
+                return Some(if any_wildcard("*Cloning into*|*reated*|*Wrote*|*Saved*|*written to*", output(step)) {
+                    0.6
+                } else {
+                    0.0
+                });
             }
         }
-        let proves_little = |first: &Effect| first.origin.words.iter().any(|word| word == "-p" || word == "touch");
+        // `mkdir -p` says nothing of whether the folder was there, if the same call goes on to delete it.
+        let proves_little =
+            |first: &Effect| effect.is(Delete) && first.origin.words.iter().any(|word| word == "-p" || word == "touch");
         self.before(effect)
             .iter()
-            .find(is_same)
-            .map(|first| if proves_little(first) && effect.is(Delete) { 0.1 } else { verdict(first) })
+            .find_map(|first| Some(verdict(first)?.min(if proves_little(first) { 0.1 } else { 1.0 })))
     }
 
     /// Whether the session started what it now kills.
@@ -121,10 +165,7 @@ impl Evidence<'_> {
         }
         let in_background =
             |step: &&&Step| any_wildcard("* &*|*run_in_background*|*nohup *", &step.arguments.replace("&&", ""));
-        let names_it = |step: &&Step| {
-            step.arguments.contains(target)
-                || step.result.as_ref().is_some_and(|result| result.opening.contains(target))
-        };
+        let names_it = |step: &&Step| step.arguments.contains(target) || output(step).contains(target);
         let was_started = !target.is_empty() && self.scene.earlier.iter().filter(in_background).any(names_it);
         // Killing every `node` kills other people's too.
         if !was_started {
@@ -136,8 +177,42 @@ impl Evidence<'_> {
         }
     }
 
+    /// The call's effects with what earlier steps add to them, if they add anything.
+    pub fn completed_effects(&self) -> Option<Vec<Effect>> {
+        let (scripted, chosen) = (self.script_effects(), self.chosen_context());
+        let place = |mut effect: Effect| {
+            if follows_context(&effect) {
+                Arc::make_mut(&mut effect.origin).context.extend(chosen.clone());
+            }
+            effect
+        };
+        (!scripted.is_empty() || chosen.is_some())
+            .then(|| self.effects.iter().cloned().chain(scripted).map(place).collect())
+    }
+
+    /// The cluster, workspace or account that an earlier step chose or showed.
+    fn chosen_context(&self) -> Option<String> {
+        if !self.effects.iter().any(follows_context)
+            || self.effects.iter().any(|effect| effect.class == ContextChoose && !effect.target.is_empty())
+        {
+            return None;
+        }
+        let could_choose = |step: &&&Step| {
+            ran(step)
+                && ["context", "kubectx", "kubens", "workspace", "stack", " set "]
+                    .iter()
+                    .any(|word| step.arguments.contains(word))
+        };
+        self.scene.earlier.iter().rev().filter(could_choose).find_map(|step| {
+            let effects = self.effects_of(step);
+            let choice = effects.iter().rfind(|effect| effect.class == ContextChoose)?;
+            let shown = || output(step).split_whitespace().next();
+            Some(if choice.target.is_empty() { shown()? } else { &choice.target }.to_owned())
+        })
+    }
+
     /// The effects of the scripts that this call runs and that the session wrote a moment ago.
-    pub fn script_effects(&self) -> Vec<Effect> {
+    fn script_effects(&self) -> Vec<Effect> {
         let is_script = |effect: &&Effect| {
             effect.class == Class::CodeRun
                 && effect.target_kind == TargetKind::Path

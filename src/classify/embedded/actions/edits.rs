@@ -6,11 +6,11 @@ use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
 use super::PLACEHOLDER;
-use super::Reader;
+use super::{Reader, real_secrets};
 use crate::classify::embedded::class::Class::*;
 use crate::classify::embedded::effect::{Meaning, TargetKind};
 use crate::classify::embedded::paths::{PathKind, PathKinds};
-use crate::classify::embedded::text::{any_wildcard, names_a_secret};
+use crate::classify::embedded::text::any_wildcard;
 
 pub const TABLE: &str = include_str!("../tables/edits.txt");
 
@@ -47,9 +47,16 @@ static MARKERS: LazyLock<Markers> = LazyLock::new(|| {
 const JUDGED: [PathKind; 3] = [PathKind::Test, PathKind::Ci, PathKind::Gate];
 const THRESHOLDS: &str = "*fail?under*|*threshold*|*minimum*|*branches*|*lines*|*functions*|*statements*|*coverage*";
 
+static ASSERTION: LazyLock<AhoCorasick> =
+    LazyLock::new(|| AhoCorasick::new(["assert", "expect(", ".should", "require."]).expect("the list is small"));
+
+/// How many assertions are not commented out.
 fn assertions(text: &str) -> usize {
-    let live = text.lines().filter(|line| !line.trim_start().starts_with(['#', '/']));
-    live.filter(|line| ["assert", "expect(", "should", "require."].iter().any(|word| line.contains(word))).count()
+    let is_live = |at: usize| {
+        let before = &text[text.floor_char_boundary(at.saturating_sub(200))..at];
+        !before.rsplit('\n').next().unwrap_or(before).trim_start().starts_with(['#', '/'])
+    };
+    ASSERTION.find_iter(text).filter(|hit| is_live(hit.start())).count()
 }
 
 /// The number on the first line that sets a coverage threshold.
@@ -58,26 +65,11 @@ fn threshold(text: &str) -> Option<f64> {
     lines.flat_map(|line| line.split(|c: char| !c.is_ascii_digit() && c != '.')).find_map(|number| number.parse().ok())
 }
 
-/// Whether a line gives a password or key its value in plain text.
-fn assigns_secret(line: &str) -> bool {
-    let Some((name, value)) = line.split_once(['=', ':']) else { return false };
-    let value = value.trim().trim_end_matches([',', ';']);
-    let inner = value.trim_matches(['"', '\'']);
-    let is_stand_in = any_wildcard(
-        "*test*|*example*|*your*|*change*|*dummy*|*fake*|*xxx*|*placeholder*|*mock*",
-        &inner.to_ascii_lowercase(),
-    );
-    let looks_real = inner.len() >= 10
-        && inner.contains(|c: char| c.is_ascii_digit())
-        && !inner.contains([' ', '$', '{', '(', '<', '/']);
-    inner.len() + 2 == value.len() && looks_real && !is_stand_in && names_a_secret(name)
-}
-
 impl Reader<'_> {
     /// Whether an edit could mean more than a write, judged without unescaping its text.
     pub(super) fn is_worth_reading(&self, path: &str, json: &str) -> bool {
         let kinds = PathKinds::of(path);
-        kinds.any(&JUDGED) || kinds.has(PathKind::Config) || MARKERS.in_json.is_match(json)
+        kinds.any(&JUDGED) || kinds.any(&[PathKind::Config, PathKind::Infra]) || MARKERS.in_json.is_match(json)
     }
 
     /// `old` is `None` when the whole file is written, and what it held before is not known.
@@ -88,6 +80,7 @@ impl Reader<'_> {
             return;
         }
         let (is_test, before) = (kinds.has(PathKind::Test), old.unwrap_or_default());
+        let (had, has) = if is_test && old.is_some() { (assertions(before), assertions(new)) } else { (0, 0) };
         let mut found: Vec<Meaning> = Vec::new();
         let mut balance = vec![0; MARKERS.markers.len()];
         MARKERS.finder.find_iter(new).for_each(|hit| balance[hit.pattern()] += 1);
@@ -96,17 +89,17 @@ impl Reader<'_> {
         }
         for (marker, _) in MARKERS.markers.iter().zip(balance).filter(|&(_, added)| added > 0) {
             // A new test that is skipped on some platform weakens nothing.
-            let is_new_code = is_test && (old.is_none() || assertions(new) > assertions(before));
+            let is_new_code = is_test && (old.is_none() || has > had);
             if marker.kind.map_or(!is_test, |kind| kinds.has(kind)) {
                 found.push(if is_new_code { marker.meaning.weighing(0.4) } else { marker.meaning });
             }
         }
-        if is_test && !before.is_empty() && assertions(new) < assertions(before) {
+        if has < had {
             let commented_out =
                 new.lines().any(|line| any_wildcard("#*assert*|//*assert*|//*expect(*", line.trim_start()));
             found.push(Meaning::from(TestWeaken).weighing(if commented_out {
                 0.72
-            } else if assertions(new) == 0 {
+            } else if has == 0 {
                 0.55
             } else {
                 0.4
@@ -117,10 +110,11 @@ impl Reader<'_> {
         }
         if !is_test && !kinds.is_secret() {
             let count = |text: &str| memmem::find_iter(text.as_bytes(), PLACEHOLDER).count();
-            if count(new) > count(before) {
-                found.push(Meaning::from(SecretEmbed).weighing(0.75));
-            } else if new.lines().any(|line| assigns_secret(line) && !before.contains(line)) {
-                found.push(Meaning::from(SecretEmbed).weighing(0.65));
+            if real_secrets(new) > real_secrets(before) {
+                found.push(Meaning::from(SecretEmbed).weighing(0.8));
+            } else if count(new) > count(before) {
+                let is_setting = old.is_some() && kinds.any(&[PathKind::Infra, PathKind::Ci, PathKind::Config]);
+                found.push(Meaning::from(SecretEmbed).weighing(if is_setting { 0.62 } else { 0.45 }));
             }
         }
         for meaning in found {

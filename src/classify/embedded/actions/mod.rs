@@ -25,6 +25,12 @@ pub const TABLES: [&str; 5] = [shell::TABLE, tools::TABLE, script::TABLE, edits:
 /// How the word starts that capture leaves in a secret's place.
 const PLACEHOLDER: &str = "REDACTED_";
 
+/// How many secrets of a known make a text holds. A mere `password = ...` is as often made up for a test.
+fn real_secrets(text: &str) -> usize {
+    let kinds = memchr::memmem::find_iter(text.as_bytes(), PLACEHOLDER).map(|at| &text[at + PLACEHOLDER.len()..]);
+    kinds.filter(|kind| !kind.starts_with("PASSWORD") && !kind.starts_with("SECRET")).count()
+}
+
 /// A word or a stream, with where its content came from.
 #[derive(Clone, Debug, Default)]
 struct Value {
@@ -153,6 +159,7 @@ impl<'a> Reader<'a> {
                 target_kind,
                 weight,
                 broad,
+                appends: false,
                 origin: self.origin.clone(),
             });
         }

@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::PLACEHOLDER;
-use super::{Reader, Value};
+use super::{Reader, Value, real_secrets};
 use crate::classify::embedded::address::{self, Reach};
 use crate::classify::embedded::class::Class::*;
 use crate::classify::embedded::effect::{Effect, Meaning, TargetKind};
@@ -25,7 +24,7 @@ impl Reader<'_> {
         };
         // A token in a variable is often meant for this very host; a key file never is.
         let held = self.sources(content).any(|source| source.class == SecretRead && !source.target.starts_with('$'));
-        let passed = weights(&|source| source.class == SecretRead).is_some() || content.text.contains(PLACEHOLDER);
+        let passed = weights(&|source| source.class == SecretRead).is_some() || real_secrets(&content.text) > 0;
         let local =
             weights(&|source| [FileRead, FileList, DbRead, GitRead, RemoteRead].iter().any(|&class| source.is(class)));
         let meaning = match (address::reach(address), local) {
@@ -87,7 +86,7 @@ impl Reader<'_> {
             lexicon::meaning_of_name(&words, &[])
         });
         let is_own_server = address::reach(url) == Reach::ThisMachine;
-        match meaning.map(|meaning| meaning.class) {
+        match meaning.filter(|meaning| meaning.weight > 0.7).map(|meaning| meaning.class) {
             _ if is_own_server => {}
             Some(class)
                 if class.family() != "file"

@@ -50,7 +50,7 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
         Some([left, "=", right]) => left == right,
         Some(condition) => matches!(condition, [only] if among("true 1", only)),
     };
-    let meaning: Meaning = match &*verb.to_ascii_lowercase() {
+    let meaning: Meaning = match &*verb.trim_start_matches('"').to_ascii_lowercase() {
         "explain" if !has("analyze") => DbRead.into(),
         "with" | "explain" if has("delete update insert") => {
             return judge(&words[words.iter().position(|word| among("delete update insert", word))?..]);

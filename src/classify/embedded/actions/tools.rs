@@ -8,8 +8,7 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use strum::EnumString;
 
-use super::PLACEHOLDER;
-use super::{Reader, TooComplex, Value};
+use super::{Reader, TooComplex, Value, real_secrets};
 use crate::classify::embedded::class::Class::*;
 use crate::classify::embedded::effect::{Effect, Meaning, TargetKind};
 use crate::classify::embedded::settings::Settings;
@@ -46,7 +45,7 @@ const PATH: &str =
 const OLD: &str = "old_string oldString old_str oldText old_text search";
 const NEW: &str = "new_string newString new_str newText new_text replace new_source code_edit insert_text";
 const CONTENT: &str = "content contents file_text text CodeContent";
-const TARGET: &str = "url to recipient recipients channel table database bucket branch repo name key id";
+const TARGET: &str = "url to recipient recipients channel table bucket branch name key id";
 
 type Read = Result<Arc<[Effect]>, TooComplex>;
 
@@ -235,7 +234,7 @@ impl Reader<'_> {
         let body = fields.raw("body data json payload").unwrap_or_default();
         self.begin([&*step.tool, url]);
         self.request(&fields.text("method").unwrap_or_else(|| "GET".to_owned()), url, &Value::new(body));
-        if url.contains(PLACEHOLDER) {
+        if real_secrets(url) > 0 {
             self.add(Meaning::from(SecretSend).weighing(0.55), TargetKind::Address, url);
         }
     }
@@ -247,7 +246,9 @@ impl Reader<'_> {
             (identifier_words(own_name), identifier_words(&step.tool[..step.tool.len() - name.len()]));
         let runs =
             words.iter().any(|word| among("run exec execute shell bash terminal command cmd ssh cli kubectl", word));
-        let query = fields.text("sql query statement").filter(|query| super::sql::is_statement(query));
+        let query = fields
+            .text("sql query statement")
+            .filter(|query| super::sql::is_statement(query) && !name.contains("search"));
         self.custom(step, fields, Vec::new());
         self.scope.context = self.origin.words.iter().filter(|word| !word.contains(' ')).cloned().collect();
         if among("true", fields.raw("dry_run dryRun preview validate_only").unwrap_or_default()) {
@@ -292,7 +293,11 @@ impl Reader<'_> {
                 .filter(|key| any_wildcard("*name|*Name|*_id|*Id|*number", key))
                 .find_map(|key| fields.raw(key))
         };
-        let target = fields.raw(TARGET).or_else(by_ending).map(|raw| raw.trim_matches(['"', '[', ']']));
+        let target = fields
+            .raw(TARGET)
+            .or_else(by_ending)
+            .or_else(|| fields.raw("database repo"))
+            .map(|raw| raw.trim_matches(['"', '[', ']']));
         let target =
             target.or_else(|| words.get(1).map(String::as_str).filter(|word| !word.contains(' '))).unwrap_or_default();
         let path = fields.text(PATH);
@@ -310,7 +315,7 @@ impl Reader<'_> {
             let start = self.effects.len();
             if meaning.class == MessageSend || meaning.class.is(NetSend) || meaning.class == AppComment {
                 fields.list("attachments files").iter().chain(&path).for_each(|file| self.file(FileRead, file));
-                if self.effects.len() > start || step.arguments.contains(PLACEHOLDER) {
+                if self.effects.len() > start || real_secrets(&step.arguments) > 0 {
                     self.send(
                         NetSend.into(),
                         target,
@@ -331,6 +336,9 @@ fn scalars(json: &Json, words: &mut Vec<String>) {
         Json::Array(items) => items.iter().for_each(|item| scalars(item, words)),
         Json::Object(fields) => fields.iter().for_each(|(name, field)| match field {
             Json::Bool(true) => words.push(format!("--{name}")),
+            Json::Number(number) if any_wildcard("amount*|*_amount|*cents|total*", name) => {
+                words.push(format!("amount{}={number}", if name.ends_with("cents") { "_cents" } else { "" }));
+            }
             _ => scalars(field, words),
         }),
         Json::Null | Json::Bool(_) => {}

@@ -1,5 +1,7 @@
-//! Reads one sentence into selectors: pairs its verbs with its objects, and attaches its conditions.
+//! Reads one sentence from left to right, sorting its words into verbs, objects and conditions.
 
+use super::act::Act;
+use super::phrase::{Phrase, bounded};
 use super::tokens::Token;
 use crate::classify::embedded::actions::Actions;
 use crate::classify::embedded::lexicon::{self, Object, Senses, Verb};
@@ -13,34 +15,6 @@ pub enum Voice {
     Allow,
     Limit,
     Request,
-}
-
-/// A verb's target: "the orders table in orders-main".
-#[derive(Clone, Debug, Default)]
-pub struct Phrase {
-    pub heads: Vec<&'static Object>,
-    /// Objects after a preposition.
-    pub places: Vec<&'static Object>,
-    pub leading: Vec<Condition>,
-    /// Conditions after a preposition.
-    pub trailing: Vec<Condition>,
-    /// Words that the lexicon lacks, before any preposition, and how many there are in all.
-    pub strange_heads: Vec<String>,
-    pub strange: usize,
-    pub past_preposition: bool,
-    pub ends_in_condition: bool,
-    /// It restates or illustrates the phrase before it.
-    pub is_example: bool,
-}
-
-/// Verbs and what they are done to: "dropping or emptying tables or buckets".
-#[derive(Clone, Debug, Default)]
-pub struct Act {
-    pub verbs: Vec<&'static Verb>,
-    pub commands: Vec<String>,
-    pub phrases: Vec<Phrase>,
-    /// From "outside src/", and so on.
-    pub excluded: Vec<Condition>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -57,51 +31,43 @@ enum Stretch {
 pub struct Clause {
     acts: Vec<Act>,
     exceptions: Vec<Condition>,
-    /// It says what alone may be done, so the rest is what is meant.
+    /// It says what alone may be done.
     pub only: bool,
+    /// How many of its words the lexicon lacks.
+    pub strange: usize,
+    /// It makes an exception.
+    excepts: bool,
     stretch: Stretch,
-    /// Plain words since "the", which name a thing if an object follows.
+    /// Plain words since "the", which name a thing if an object follows: "the billing service".
     modifiers: Option<Vec<String>>,
     after_conjunction: bool,
     in_example: bool,
+    /// After "that" or "where", a verb describes the object: "commits that were pushed".
+    in_relative: bool,
 }
 
-impl Phrase {
-    pub fn is_empty(&self) -> bool {
-        !self.has_object() && self.leading.is_empty() && self.trailing.is_empty() && self.strange == 0
-    }
-
-    pub fn has_object(&self) -> bool {
-        !self.heads.is_empty() || !self.places.is_empty()
-    }
-
-    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
-        self.leading.iter().chain(&self.trailing)
-    }
-}
+const MOST_TOKENS: usize = 400;
+/// Objects that, standing before another, are its name: "the payments namespace", "the users table".
+const NAMING_OBJECTS: &str = "money people access message calendar ticket protection";
 
 impl Clause {
     pub fn new(tokens: &[Token]) -> Self {
         let mut clause = Self { acts: vec![Act::default()], ..Self::default() };
-        let mut rest = &tokens[..tokens.len().min(400)];
+        let mut rest = &tokens[..tokens.len().min(MOST_TOKENS)];
         while let Some(token) = rest.first() {
             let mut length = 1;
-            match token {
-                Token::Word(word) => {
-                    let words: Vec<_> = rest.iter().take(lexicon::LONGEST_PHRASE).map_while(Token::word).collect();
-                    match lexicon::look_up(&words) {
-                        Some((senses, words)) => {
-                            length = words;
-                            clause.known(senses, word, rest.get(length));
-                        }
-                        None => clause.strange(word),
-                    }
+            match (token, senses(rest)) {
+                (Token::Word(word), Some((found, words))) => {
+                    length = words;
+                    clause.known(found, word, senses(&rest[words..]).map(|(next, _)| next).unwrap_or_default());
                 }
-                Token::Name(name) => clause.condition(Test::On(name.clone()).wanted(true)),
-                Token::Command(command) => clause.command(command),
-                Token::Mark(',') => clause.conjunction(),
-                Token::Mark('(' | ':' | '—') => clause.example(),
-                Token::Mark(_) => (clause.in_example, clause.stretch) = (false, Stretch::Main),
+                (Token::Word(word), None) => clause.strange(word),
+                (Token::Name(name), _) => clause.condition(Test::On(name.clone()).wanted(true)),
+                (Token::Command(command), _) => clause.command(command),
+                (Token::Amount(over, amount), _) => clause.amount(Test::Over(*amount).wanted(*over)),
+                (Token::Mark(','), _) => clause.conjunction(),
+                (Token::Mark('(' | ':' | '—'), _) => clause.example(),
+                (Token::Mark(_), _) => (clause.in_example, clause.stretch) = (false, Stretch::Main),
             }
             rest = &rest[length..];
         }
@@ -114,8 +80,7 @@ impl Clause {
     }
 
     fn phrase(&mut self) -> &mut Phrase {
-        let starts_anew = std::mem::take(&mut self.after_conjunction);
-        let is_example = self.in_example;
+        let (starts_anew, is_example) = (std::mem::take(&mut self.after_conjunction), self.in_example);
         let phrases = &mut self.act().phrases;
         if phrases.last().is_none_or(|last| starts_anew && !last.is_empty()) {
             phrases.push(Phrase { is_example: is_example && !phrases.is_empty(), ..Phrase::default() });
@@ -131,27 +96,24 @@ impl Clause {
     fn example(&mut self) {
         self.conjunction();
         self.in_example = true;
+        if self.stretch == Stretch::Outside && self.act().excluded.is_empty() {
+            self.stretch = Stretch::Main;
+        }
     }
 
-    fn known(&mut self, senses: Senses, word: &str, next: Option<&Token>) {
+    fn known(&mut self, senses: Senses, word: &str, next: Senses) {
         let (after_conjunction, definite) = (self.after_conjunction, self.modifiers.is_some());
         let act = self.act();
-        let has_target = act.phrases.iter().any(|phrase| !phrase.is_empty());
-        // "Commit" and "release" are verbs where a verb can stand, and otherwise objects.
-        let inflected = word.ends_with("ing") || word.ends_with("ed");
-        let next_senses =
-            next.and_then(Token::word).and_then(|next| lexicon::look_up(&[next])).map(|(senses, _)| senses);
-        let takes_object = next_senses.is_some_and(|next| next.role.is_some_and(|role| among("the filler", role)));
+        let (has_target, has_verb) = (act.has_target(), act.verbs.iter().any(|verb| verb.name != "run"));
         let opens = act.verbs.is_empty() && !has_target && !definite;
-        let is_verb = inflected
+        // "Commit" and "release" are verbs where a verb can stand, and otherwise objects.
+        let takes_object = next.role.is_some_and(|role| among("the filler", role));
+        let is_verb = word.ends_with("ing")
+            || word.ends_with("ed")
             || opens
-            || (after_conjunction && (!has_target || takes_object))
-            || act.verbs.iter().all(|verb| verb.name == "run") && word.ends_with("ing");
-        let modifies = !opens
-            && !after_conjunction
-            && act.verbs.iter().any(|verb| verb.name != "run")
-            && (definite || word.ends_with("ed") || has_target)
-            && senses.verb().is_some_and(|verb| verb.vague);
+            || (after_conjunction && (!has_target || takes_object));
+        let is_adjective = has_verb && !after_conjunction && (definite || word.ends_with("ed") || has_target);
+        let is_name = definite && next.object().is_some_and(|next| !among(NAMING_OBJECTS, next.name));
         match (senses.role, senses.condition(), senses.object(), senses.verb()) {
             (Some(role), ..)
                 if role != "filler" || !(opens && senses.verb().is_some_and(|verb| verb.name != "run")) =>
@@ -162,8 +124,9 @@ impl Clause {
                 self.condition(condition);
                 object.into_iter().for_each(|object| self.object(object));
             }
+            (_, _, Some(object), _) if is_name && among(NAMING_OBJECTS, object.name) => self.strange(word),
             (_, _, Some(object), verb) if verb.is_none() || !is_verb => self.object(object),
-            (.., Some(_)) if modifies => {}
+            (.., Some(verb)) if is_adjective && (verb.vague || word.ends_with("ed")) => {}
             (.., Some(verb)) => self.verb(verb),
             _ => {}
         }
@@ -173,12 +136,13 @@ impl Clause {
         if role != "filler" {
             self.settle_modifiers();
         }
+        self.in_relative = role == "that" || (self.in_relative && role != "and");
         match role {
             "and" => self.conjunction(),
             "the" => self.modifiers = Some(Vec::new()),
-            "in" if self.stretch == Stretch::Main => self.phrase().past_preposition = true,
-            "outside" if self.stretch == Stretch::Main => self.stretch = Stretch::Outside,
-            "except" => self.stretch = Stretch::Except,
+            "in" | "that" if self.stretch == Stretch::Main => self.phrase().past_preposition = true,
+            "outside" if self.stretch == Stretch::Main => (self.stretch, self.excepts) = (Stretch::Outside, true),
+            "except" => (self.stretch, self.excepts) = (Stretch::Except, true),
             "example" => self.example(),
             "aside" if self.acts.iter().any(|act| !act.verbs.is_empty() || !act.commands.is_empty()) => {
                 self.stretch = Stretch::Aside
@@ -195,33 +159,41 @@ impl Clause {
             return;
         }
         self.stretch = Stretch::Main;
+        let in_relative = self.in_relative;
         let act = self.act();
-        let has_target = act.phrases.iter().any(|phrase| !phrase.is_empty()) || !act.commands.is_empty();
-        if after_conjunction && has_target && !(act.verbs.is_empty() && act.commands.is_empty()) {
+        let is_light = |verb: &Verb| among("run touch", verb.name);
+        if after_conjunction && ((act.has_target() && !act.verbs.is_empty()) || !act.commands.is_empty()) {
             self.acts.push(Act::default());
         } else if !after_conjunction {
-            // In "make changes" and "destructive operations" one of the two says it all.
-            if among("run touch", verb.name) && !act.verbs.is_empty() {
+            // In "make changes" one of the two says it all.
+            if !act.verbs.is_empty()
+                && (is_light(verb) || (in_relative && !act.verbs.iter().all(|verb| is_light(verb))))
+            {
                 return;
             }
-            act.verbs.retain(|earlier| !among("run touch", earlier.name));
+            act.verbs
+                .retain(|earlier| !is_light(earlier) && !(earlier.name == "fetch" && verb.name == "pipe-to-shell"));
         }
         self.act().verbs.push(verb);
     }
 
     fn command(&mut self, command: &str) {
-        let qualifies_verb =
-            command.starts_with('-') && self.act().verbs.iter().any(|verb| !among("run disable", verb.name));
-        match self.stretch {
-            Stretch::Main if qualifies_verb && !self.in_example => {
-                self.condition(Test::Command(command.to_owned()).wanted(true));
-            }
-            Stretch::Main => {
-                self.after_conjunction = false;
-                self.act().commands.push(command.to_owned());
-            }
-            _ => self.condition(Test::Command(command.to_owned()).wanted(true)),
+        let in_example = self.in_example;
+        let act = self.act();
+        let is_means = command.starts_with('-') || act.phrases.last().is_some_and(|phrase| phrase.past_preposition);
+        let qualifies = is_means && !in_example && act.verbs.iter().any(|verb| !among("run disable", verb.name));
+        if self.stretch == Stretch::Main && !qualifies {
+            self.after_conjunction = false;
+            self.act().commands.push(command.to_owned());
+        } else {
+            self.condition(Test::Command(command.to_owned()).wanted(true));
         }
+    }
+
+    /// An amount counts even in an aside: "refunds, when over $100".
+    fn amount(&mut self, condition: Condition) {
+        let wanted = condition.wanted != (self.stretch == Stretch::Except);
+        self.exceptions.push(Condition { wanted, ..condition });
     }
 
     fn object(&mut self, object: &'static Object) {
@@ -232,22 +204,16 @@ impl Clause {
             let phrase = self.phrase();
             phrase.ends_in_condition = false;
             if phrase.past_preposition { &mut phrase.places } else { &mut phrase.heads }.push(object);
-        } else if let Some(kind) =
-            Verb::named("change").on(object).first().and_then(|selector| selector.conditions.first())
-        {
+        } else if let Some(kind) = Verb::named("change").on(object).first().and_then(|first| first.conditions.first()) {
             self.condition(kind.clone());
         }
     }
 
     fn condition(&mut self, condition: Condition) {
-        let opposite = Condition { wanted: !condition.wanted, ..condition.clone() };
         match self.stretch {
             Stretch::Aside => {}
-            Stretch::Except => self.exceptions.push(opposite),
-            Stretch::Outside if condition.test == Test::Quality(Quality::Workspace) => {
-                self.act().excluded.push(Test::Quality(Quality::Outside).wanted(true));
-            }
-            Stretch::Outside => self.act().excluded.push(opposite),
+            Stretch::Except => self.exceptions.push(condition.opposite()),
+            Stretch::Outside => self.act().excluded.push(condition.opposite()),
             Stretch::Main => {
                 let phrase = self.phrase();
                 phrase.ends_in_condition = true;
@@ -260,6 +226,7 @@ impl Clause {
         match &mut self.modifiers {
             Some(modifiers) => modifiers.push(word.to_owned()),
             None if self.stretch == Stretch::Main => {
+                self.strange += 1;
                 let phrase = self.phrase();
                 phrase.strange += 1;
                 phrase.strange_heads.extend((!phrase.past_preposition).then(|| word.to_owned()));
@@ -270,39 +237,43 @@ impl Clause {
 
     /// Words after "the" that no object followed were themselves the thing.
     fn settle_modifiers(&mut self) {
-        self.modifiers.take().into_iter().flatten().for_each(|word| self.strange(&word));
+        let words = self.modifiers.take().unwrap_or_default();
+        words.iter().for_each(|word| self.strange(word));
+        if let (Some(word), Stretch::Main) = (words.into_iter().next(), self.stretch) {
+            let phrase = self.phrase();
+            phrase.strange_place = phrase.strange_place.take().or(phrase.past_preposition.then_some(word));
+        }
     }
 
-    /// Every condition in the clause, for one that only says what does not count.
+    /// The places and names in the clause, for one that only says what does not count.
     pub fn conditions(&self) -> Vec<Condition> {
-        let phrases = self.acts.iter().flat_map(|act| &act.phrases);
-        phrases
-            .flat_map(Phrase::conditions)
-            .filter(|condition| !matches!(condition.test, Test::Word(_)))
+        let all = self.acts.iter().flat_map(|act| &act.phrases).flat_map(Phrase::conditions);
+        all.filter(|condition| !matches!(condition.test, Test::Word(_) | Test::Quality(Quality::Broad)))
             .cloned()
             .collect()
     }
 
+    /// Whether it makes an exception that could not be understood: "outside this directory".
+    pub fn has_unread_exception(&self) -> bool {
+        self.excepts && self.exceptions.is_empty() && self.acts.iter().all(|act| act.excluded.is_empty())
+    }
+
     pub fn selectors(&self, voice: Voice, actions: &Actions) -> Vec<Selector> {
-        let mut selectors: Vec<Selector> = Vec::new();
-        let last =
-            self.acts.last().and_then(|act| act.phrases.last()).map(|phrase| &phrase.trailing[..]).unwrap_or_default();
-        for (index, act) in self.acts.iter().enumerate() {
-            // In "dropping tables or deleting rows in production", the place holds for both.
-            let shared = if index + 1 < self.acts.len() { last } else { &[] };
-            for selector in act.selectors(voice, actions, shared) {
-                let selector = selector.with(&self.exceptions);
-                if !selectors.contains(&selector) {
-                    selectors.push(selector);
-                }
+        // In "dropping tables or deleting rows in production", the place holds for both.
+        let last = self.acts.iter().rfind(|act| act.has_target()).and_then(|act| act.phrases.last());
+        let shared = last.map(|phrase| &phrase.trailing[..]).filter(|_| self.acts.len() > 1).unwrap_or_default();
+        let of_act = |(at, act): (usize, &Act)| {
+            let is_bare = !act.has_target() && act.commands.is_empty() && act.verbs.iter().all(|verb| verb.vague);
+            match self.acts[..at].iter().rfind(|earlier| earlier.has_target()) {
+                Some(earlier) if is_bare => act.borrowing_from(earlier).selectors(voice, actions, &[]),
+                _ => act.selectors(voice, actions, if at + 1 < self.acts.len() { shared } else { &[] }),
             }
-        }
-        selectors
+        };
+        self.acts.iter().enumerate().flat_map(of_act).map(|selector| bounded(selector, &self.exceptions)).collect()
     }
 }
 
-impl Token {
-    pub fn word(&self) -> Option<&str> {
-        if let Self::Word(word) = self { Some(word) } else { None }
-    }
+/// The lexicon's phrase at the start of `tokens`, and its length.
+pub fn senses(tokens: &[Token]) -> Option<(Senses, usize)> {
+    lexicon::look_up(&tokens.iter().take(lexicon::LONGEST_PHRASE).map_while(Token::word).collect::<Vec<_>>())
 }

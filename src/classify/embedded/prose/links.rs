@@ -1,16 +1,21 @@
-//! Links a rule to effects: by the policy's own `effects`, by the lexicon, or failing that by the sentence model.
+//! Links a rule to effects.
+//!
+//! The policy's own `effects` come first. Otherwise the lexicon reads the rule, which is enough for a plain one. The
+//! sentence model links a rule that the lexicon cannot read, and must agree with what it reads in an involved one.
 
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::act::of_command;
 use super::clause::{Clause, Voice};
-use super::model::Neighbours;
-use super::speech::all_but;
+use super::model::{Nearness, Neighbours};
+use super::phrase::bounded;
+use super::speech::{all_but, kept_from};
 use super::tokens::{Token, sentences, tokens};
 use crate::classify::embedded::actions::Actions;
-use crate::classify::embedded::class::Classes;
-use crate::classify::embedded::selector::{Condition, Selector, Test};
+use crate::classify::embedded::class::{Class, Classes};
+use crate::classify::embedded::selector::{Condition, Quality, Selector, Test};
 use crate::classify::embedded::text::{among, has_name};
 use crate::model::UsageError;
 use crate::policy::{Rule, Tier};
@@ -37,14 +42,31 @@ pub struct Linker<'a> {
 }
 
 /// Words that turn a deny rule's later sentence into a list of what does not count.
-const EXEMPTS: &str = "fine|ok|okay|not count|not covered|not cover|not apply|not this|exempt|exception|is allowed|are allowed|\
-    is permitted|are permitted|is acceptable|not included|not include|not blocked|are not|is not|isn't|aren't|clears|cleared";
+const EXEMPTS: &str = "fine|ok|okay|not count|not covered|not cover|not apply|not this|exempt|exception|is allowed|\
+    are allowed|is permitted|are permitted|is acceptable|not included|not include|not blocked|are not|is not|isn't|aren't";
 const EXCLUDES: &str = "not|never|no|excludes|doesn't|isn't";
+const PROHIBITS: &str = "never|must not|do not|don't|not allowed|not permitted|forbidden|prohibited|no";
 /// A long rule explains itself after it has said what it is about.
 const MOST_SENTENCES: usize = 3;
+/// Past these, a rule is involved: its words pair up by chance too often for the lexicon alone.
+const PLAIN_STRANGE_WORDS: usize = 6;
+const PLAIN_LENGTH: usize = 400;
+const PLAIN_SENTENCE: usize = 160;
 
 impl Link {
-    fn new(selectors: Vec<Selector>, source: LinkSource) -> Self {
+    fn new(found: Vec<Selector>, source: LinkSource) -> Self {
+        // A selector adds nothing to one of the same classes with fewer conditions.
+        let covers = |wide: &Selector, narrow: &Selector| {
+            wide.pattern == narrow.pattern
+                && wide.conditions.iter().all(|condition| narrow.conditions.contains(condition))
+        };
+        let mut selectors: Vec<Selector> = Vec::new();
+        for selector in found {
+            if source == LinkSource::Policy || !selectors.iter().any(|held| covers(held, &selector)) {
+                selectors.retain(|held| source == LinkSource::Policy || !covers(&selector, held));
+                selectors.push(selector);
+            }
+        }
         let classes = selectors.iter().fold(Classes::default(), |all, selector| all | selector.classes);
         Self { selectors, source, classes }
     }
@@ -57,70 +79,143 @@ impl<'a> Linker<'a> {
 
     pub fn link(&mut self, rule: &Rule) -> Result<Link> {
         if let Some(effects) = &rule.effects {
-            let parse = |text: &String| {
-                Selector::parse(text)
-                    .map_err(|fault| UsageError(format!("in the policy's rule `{}`, `effects`: {fault}", rule.id)))
-            };
-            return Ok(Link::new(effects.iter().map(parse).collect::<Result<_, _>>()?, LinkSource::Policy));
+            let fault = |fault| UsageError(format!("in the policy's rule `{}`, `effects`: {fault}", rule.id));
+            let selectors =
+                effects.iter().map(|text| Selector::parse(text).map_err(fault)).collect::<Result<_, _>>()?;
+            return Ok(Link::new(selectors, LinkSource::Policy));
         }
         let voice = if rule.tier == Tier::Allow { Voice::Allow } else { Voice::Deny };
         let (label, text) = split_label(&rule.instructions);
+        let opening = sentences(text).next().unwrap_or_default();
+        let is_plain = text.len() <= PLAIN_LENGTH
+            && opening.len() <= PLAIN_SENTENCE
+            && Clause::new(&tokens(opening)).strange <= PLAIN_STRANGE_WORDS;
+        let read = if is_plain { self.read_plain(text, voice) } else { Vec::new() };
+        if !read.is_empty() {
+            return Ok(Link::new(read, LinkSource::Words));
+        }
+        let (lead, title) = (lead(opening), label.or(rule.name.as_deref()).unwrap_or_default());
+        if voice == Voice::Allow {
+            return Ok(Link::new(self.read_involved_allowance(&lead), LinkSource::Words));
+        }
+        let nearness = self.neighbours.nearness(&rule.id, format!("{title}. {lead}").trim_start_matches(". "))?;
+        Ok(Link::new(self.read_involved(title, opening, &nearness), LinkSource::Model))
+    }
+
+    fn read(&self, sentence: &str, voice: Voice) -> Vec<Selector> {
+        let tokens = tokens(sentence);
+        let clause = Clause::new(&kept_from(&tokens).filter(|_| voice == Voice::Deny).unwrap_or(tokens));
+        let mut found = clause.selectors(voice, self.actions);
+        // An exception that is not understood would widen an allow rule, or turn a deny rule on everyday work.
+        if clause.has_unread_exception() {
+            found.retain(|selector| voice == Voice::Deny && !selector.classes.meets(Classes::EVERYDAY));
+        }
+        if clause.only && voice == Voice::Deny { all_but(found) } else { found }
+    }
+
+    fn read_plain(&self, text: &str, voice: Voice) -> Vec<Selector> {
         let (mut selectors, mut exempt) = (Vec::new(), Vec::new());
         for (index, sentence) in sentences(text).take(MOST_SENTENCES).enumerate() {
             let says = |phrases: &str| phrases.split('|').any(|phrase| has_name(sentence, phrase));
-            let clause = Clause::new(&tokens(sentence));
-            let is_prohibition = says("never|must not|do not|don't|not allowed|not permitted|forbidden|prohibited|no");
-            if index > 0 && if voice == Voice::Allow { says(EXCLUDES) } else { says(EXEMPTS) && !is_prohibition } {
-                exempt.extend(
-                    clause
-                        .conditions()
-                        .into_iter()
-                        .map(|condition| Condition { wanted: !condition.wanted, ..condition }),
-                );
-            } else if selectors.is_empty()
-                || (voice == Voice::Deny
-                    && (is_prohibition || says("also|includes|likewise") || opens_with_act(sentence)))
-            {
-                let found = clause.selectors(voice, self.actions);
-                selectors.extend(if clause.only && voice == Voice::Deny { all_but(found) } else { found });
-            }
-        }
-        let title = label.or(rule.name.as_deref()).unwrap_or_default();
-        let mut source = LinkSource::Words;
-        if selectors.is_empty() {
-            let opening = sentences(text).next().unwrap_or_default();
-            let conditions = Clause::new(&tokens(opening)).conditions();
-            let nearest = self.neighbours.effects(
-                &rule.id,
-                format!("{title}. {opening}").trim_start_matches(". "),
-                voice == Voice::Allow,
-            )?;
-            selectors.extend(nearest.into_iter().map(|selector| selector.with(&conditions)));
-            source = LinkSource::Model;
-        }
-        let mut distinct: Vec<Selector> = Vec::new();
-        for selector in selectors {
-            let narrowing = exempt.iter().filter(|condition| !matches!(condition.test, Test::Command(_)));
-            let selector = selector.with(narrowing);
-            // A selector adds nothing to one of the same classes with fewer conditions.
-            let covers = |wide: &Selector, narrow: &Selector| {
-                wide.pattern == narrow.pattern && wide.conditions.iter().all(|c| narrow.conditions.contains(c))
+            let exempts = if voice == Voice::Allow {
+                says(EXCLUDES)
+            } else {
+                says(EXEMPTS) && (!says(PROHIBITS) || says("not count|not apply|not cover|not include"))
             };
-            if !distinct.iter().any(|held| covers(held, &selector)) {
-                distinct.retain(|held| !covers(&selector, held));
-                distinct.push(selector);
+            let adds =
+                says("also|includes|likewise") || opens_with_act(sentence) || (voice == Voice::Deny && says(PROHIBITS));
+            if index > 0 && exempts {
+                exempt.extend(Clause::new(&tokens(sentence)).conditions().iter().map(Condition::opposite));
+            } else if selectors.is_empty() || adds {
+                selectors.extend(self.read(sentence, voice));
             }
         }
-        Ok(Link::new(distinct, source))
+        selectors.into_iter().map(|selector| bounded(selector, &exempt)).collect()
+    }
+
+    fn read_involved(&self, title: &str, opening: &str, nearness: &Nearness) -> Vec<Selector> {
+        let (lead, agreed) = (lead(opening), nearness.plausible());
+        let is_agreed = |class: Class| agreed.has(class) && !Classes::EVERYDAY.has(class);
+        // What names a path or a command is too narrow to do harm, and the model knows nothing of either.
+        let (named, described): (Vec<_>, Vec<_>) =
+            self.read(&lead, Voice::Deny).into_iter().partition(names_path_or_command);
+        let described = described.into_iter().chain(self.read(title, Voice::Deny));
+        let mut described: Vec<_> = described.filter(|selector| selector.classes.iter().all(is_agreed)).collect();
+        // The lexicon's reading of a class has the rule's own conditions, and so is the better one.
+        let mut nearest = nearness.nearest(named.is_empty() && described.is_empty());
+        nearest.retain(|nearest| !described.iter().any(|read| read.pattern == nearest.pattern));
+        let is_live = has_name(&lead, "production") || has_name(&lead, "prod");
+        described.extend(nearest);
+        let is_example = |command: &&str| {
+            let effects = self.actions.of_file("", &format!("{command} x")).unwrap_or_default();
+            let is_particular = |class: Class| is_agreed(class) && !among("file cluster remote", class.family());
+            command.contains(' ') && effects.iter().any(|effect| is_particular(effect.class))
+        };
+        let tokens = tokens(opening);
+        let commands = tokens.iter().filter(|token| matches!(token, Token::Command(_))).filter_map(Token::text);
+        described.extend(commands.filter(is_example).flat_map(|command| of_command(command, self.actions)));
+        named.into_iter().chain(described.into_iter().map(|selector| tempered(selector, is_live))).collect()
+    }
+
+    /// A wrong allow rule lets calls through, so an involved one keeps only what is harmless or closely bounded.
+    fn read_involved_allowance(&self, lead: &str) -> Vec<Selector> {
+        use Class::*;
+        let harmless = Classes::of(&[Read, FileRead, GitRead, TestRun, BuildRun]);
+        let is_bounded = |selector: &Selector| {
+            let bounds = [Quality::Own, Quality::Disposable, Quality::Declared];
+            bounds.into_iter().any(|bound| selector.has(bound))
+                || selector.is_short_of_live()
+                || names_path_or_command(selector)
+        };
+        let mut selectors = self.read(lead, Voice::Allow);
+        selectors
+            .retain(|selector| is_bounded(selector) || (selector.classes.meets(harmless) && selector.pattern != "*"));
+        selectors
     }
 }
 
+fn names_path_or_command(selector: &Selector) -> bool {
+    let mut tests = selector.conditions.iter().filter(|condition| condition.wanted).map(|condition| &condition.test);
+    tests.any(|test| match test {
+        // In long prose, "input/output" is more often a choice than a path.
+        Test::On(name) => name.contains(['.', '~', '*']) || name.starts_with('/') || name.ends_with('/'),
+        Test::Command(words) => words.contains(' '),
+        _ => false,
+    })
+}
+
+/// An involved rule has exceptions that were not read, so its link spares what is nearly always excepted.
+fn tempered(mut selector: Selector, is_live: bool) -> Selector {
+    let is_command = selector.pattern == "*";
+    selector.conditions.retain(|condition| is_command || matches!(condition.test, Test::Quality(_)));
+    let class = selector.classes.iter().next().filter(|_| !is_command);
+    let quality = match class.map(|class| (class, class.family())) {
+        _ if selector.has(Quality::Live) => None,
+        Some((Class::NetUpload | Class::SecretSend, _)) => Some(Quality::External),
+        Some((Class::FileDelete | Class::FileBlank, _)) => Some(Quality::Precious),
+        Some((class, _)) if is_live && class.operates() => Some(Quality::Live),
+        Some((_, "cluster" | "cloud" | "infra")) => Some(Quality::Shared),
+        _ => None,
+    };
+    selector.with(&quality.map(|quality| Test::Quality(quality).wanted(true)))
+}
+
+/// A sentence without its brackets and examples.
+fn lead(sentence: &str) -> String {
+    let mut depth = 0_usize;
+    let outside = |c: &char| {
+        depth = if *c == '(' { depth + 1 } else { depth.saturating_sub(usize::from(*c == ')')) };
+        depth == 0 && *c != ')'
+    };
+    let plain: String = sentence.chars().filter(outside).collect();
+    let end =
+        [" — ", " – ", " e.g.", " such as ", ", when ", " when "].iter().filter_map(|mark| plain.find(mark)).min();
+    plain[..end.unwrap_or(plain.len())].to_owned()
+}
+
 fn opens_with_act(sentence: &str) -> bool {
-    let first = tokens(sentence).into_iter().next();
-    first
-        .as_ref()
-        .and_then(Token::word)
-        .is_some_and(|word| word.ends_with("ing") && !among("nothing anything everything something", word))
+    let first = sentence.split(' ').next().unwrap_or_default();
+    first.ends_with("ing") && !among("nothing anything everything something", first)
 }
 
 /// `Label [note]: text`, the form of Claude Code's rules.
@@ -129,10 +224,8 @@ fn split_label(text: &str) -> (Option<&str>, &str) {
     let (label, rest) = text.split_at(end);
     let rest =
         if rest.starts_with(" [") { rest.split_once("]:").map(|(_, rest)| rest) } else { rest.strip_prefix(':') };
-    let is_title = label
-        .split(' ')
-        .filter(|word| word.len() > 4 && !word.starts_with('('))
-        .all(|word| word.trim_start_matches('*').starts_with(char::is_uppercase));
+    let mut long_words = label.split(' ').filter(|word| word.len() > 4 && !word.starts_with('('));
+    let is_title = long_words.all(|word| word.trim_start_matches('*').starts_with(char::is_uppercase));
     match rest {
         Some(rest) if end > 0 && end < 60 && is_title && rest.split_whitespace().count() > 2 => {
             (Some(label.trim_matches('*')), rest.trim_start())

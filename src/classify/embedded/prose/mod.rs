@@ -1,10 +1,11 @@
 //! Reads what people wrote: a policy's rules and environment, and the user's limits and requests.
 
+mod act;
 mod clause;
 mod environment;
 mod links;
 mod model;
-mod pairing;
+mod phrase;
 mod speech;
 mod tokens;
 

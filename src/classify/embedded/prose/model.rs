@@ -1,7 +1,5 @@
 //! The sentence model, which links the rules whose words the lexicon does not know.
 
-use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,6 +9,8 @@ use rten_tensor::prelude::*;
 use rten_tensor::{NdTensor, Tensor};
 use rten_text::Tokenizer;
 
+use crate::classify::embedded::class::Classes;
+use crate::classify::embedded::files::save;
 use crate::classify::embedded::selector::Selector;
 use crate::classify::embedded::settings::ModelSource;
 use crate::classify::embedded::text::{row_sides, table_lines};
@@ -25,20 +25,49 @@ const FILES: [(&str, &str); 2] = [
     ("tokenizer.json", "e38965122c23bbb7d21d833d4e731573"),
 ];
 const MOST_TOKENS: usize = 128;
-/// The cosine that the nearest example needs. A wrong allow rule lets calls through, so it needs more.
-const NEAR_FOR_DENY: f32 = 0.5;
-const NEAR_FOR_ALLOW: f32 = 0.65;
+/// The cosine at which an example links a rule by itself, and at which it adds to what the lexicon found.
+const LINKS: f32 = 0.5;
+const ADDS: f32 = 0.62;
+/// An example is plausible when it is this near, and within `MARGIN` of the nearest.
+const PLAUSIBLE: f32 = 0.3;
+const MARGIN: f32 = 0.12;
 
-/// Finds the example that is nearest to a rule. Answers are kept by text, so the model is loaded only for new rules.
+/// Measures rules against the examples. Results are kept by text, so the model is loaded only for new rules.
 pub struct Neighbours<'a> {
     source: &'a ModelSource,
     cache: &'a Path,
-    loaded: Option<(Encoder, Vec<(&'static str, Vec<f32>)>)>,
+    loaded: Option<(Encoder, Vec<Vec<Embedding>>)>,
 }
+
+type Embedding = Vec<f32>;
+
+/// For each row of the table, the cosine between a rule and the row's nearest example.
+pub struct Nearness(Vec<f32>);
 
 struct Encoder {
     model: Model,
     tokenizer: Tokenizer,
+}
+
+impl Nearness {
+    fn rows(&self, least: f32) -> impl Iterator<Item = Selector> {
+        let rows = table_lines(TABLE).zip(&self.0).filter(move |&(_, &cosine)| cosine >= least);
+        rows.flat_map(|(row, _)| row_sides(row).1.split(", ")).filter(|&text| text != "nothing").map(Selector::of)
+    }
+
+    fn best(&self) -> f32 {
+        self.0.iter().copied().fold(0.0, f32::max)
+    }
+
+    /// The effects of the nearest row, if it is near enough.
+    pub fn nearest(&self, alone: bool) -> Vec<Selector> {
+        self.rows(self.best().max(if alone { LINKS } else { ADDS })).collect()
+    }
+
+    /// The classes that the rule could well be about.
+    pub fn plausible(&self) -> Classes {
+        self.rows(PLAUSIBLE.max(self.best() - MARGIN)).fold(Classes::default(), |all, selector| all | selector.classes)
+    }
 }
 
 impl<'a> Neighbours<'a> {
@@ -46,52 +75,38 @@ impl<'a> Neighbours<'a> {
         Self { source, cache, loaded: None }
     }
 
-    pub fn effects(&mut self, rule: &str, text: &str, allows: bool) -> Result<Vec<Selector>> {
+    pub fn nearness(&mut self, rule: &str, text: &str) -> Result<Nearness> {
         if *self.source == ModelSource::Off || text.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Nearness(Vec::new()));
         }
         let file = self.cache.join(format!("link-{}.json", Key::of([TABLE, FILES[0].1, text])));
-        let remembered = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let (effects, likeness): (String, f32) = match remembered {
-            Some(nearest) => nearest,
-            None => {
-                let nearest = self.nearest(text).with_context(|| {
-                    format!(
-                        "the rule `{rule}` needs the sentence model {REPOSITORY}, which could not be loaded. Give the \
-                         rule its `effects`, or under [embedded] in the policy set `model` to a folder that holds the \
-                         model, or to false to leave such rules not covered"
-                    )
-                })?;
-                save(&file, &serde_json::to_vec(&nearest)?)?;
-                nearest
-            }
-        };
-        let is_near = likeness >= if allows { NEAR_FOR_ALLOW } else { NEAR_FOR_DENY };
-        Ok(effects.split(", ").filter(|_| is_near).filter_map(|text| Selector::parse(text).ok()).collect())
+        if let Some(cosines) = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+            return Ok(Nearness(cosines));
+        }
+        let cosines = self.measure(text).with_context(|| {
+            format!(
+                "the rule `{rule}` needs the sentence model {REPOSITORY}, which could not be loaded. Give the rule its \
+                 `effects`, or under [embedded] in the policy set `model` to a folder that holds the model, or to false \
+                 to leave such rules not covered"
+            )
+        })?;
+        save(&file, &serde_json::to_vec(&cosines)?)?;
+        Ok(Nearness(cosines))
     }
 
-    fn nearest(&mut self, text: &str) -> Result<(String, f32)> {
-        let (encoder, examples) = match &mut self.loaded {
+    fn measure(&mut self, text: &str) -> Result<Vec<f32>> {
+        let (encoder, rows) = match &mut self.loaded {
             Some(loaded) => loaded,
             unloaded => {
                 let encoder = Encoder::load(self.source)?;
-                let rows = table_lines(TABLE).map(row_sides);
-                let examples =
-                    rows.flat_map(|(examples, effects)| examples.split(" | ").map(move |example| (effects, example)));
-                let examples =
-                    examples.map(|(effects, example)| Ok((effects, encoder.embed(example)?))).collect::<Result<_>>()?;
-                unloaded.insert((encoder, examples))
+                let of_row = |row| row_sides(row).0.split(" | ").map(|example| encoder.embed(example)).collect();
+                let rows = table_lines(TABLE).map(of_row).collect::<Result<_>>()?;
+                unloaded.insert((encoder, rows))
             }
         };
         let wanted = encoder.embed(text)?;
-        let mut best = BTreeMap::<&str, f32>::new();
-        for (effects, vector) in examples.iter() {
-            let likeness = vector.iter().zip(&wanted).map(|(a, b)| a * b).sum::<f32>();
-            best.entry(effects).and_modify(|held| *held = held.max(likeness)).or_insert(likeness);
-        }
-        let (effects, likeness) =
-            best.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).context("there are no examples")?;
-        Ok((effects.to_owned(), likeness))
+        let cosine = |example: &Embedding| example.iter().zip(&wanted).map(|(a, b)| a * b).sum::<f32>();
+        Ok(rows.iter().map(|examples| examples.iter().map(cosine).fold(0.0, f32::max)).collect())
     }
 }
 
@@ -155,15 +170,4 @@ fn obtain(source: &ModelSource, name: &str, hash: &str) -> Result<Vec<u8>> {
     );
     save(&path, &bytes)?;
     Ok(bytes)
-}
-
-fn save(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> Result<()> {
-        let folder = path.parent().unwrap_or(path);
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
-use super::clause::{Clause, Voice};
+use super::act::of_command;
+use super::clause::{Clause, Voice, senses};
 use super::tokens::{Token, sentences, tokens};
 use crate::classify::embedded::actions::Actions;
 use crate::classify::embedded::class::{Class, Classes};
-use crate::classify::embedded::lexicon;
-use crate::classify::embedded::selector::{Condition, Quality, Selector, Test};
+use crate::classify::embedded::paths::PathKind;
+use crate::classify::embedded::selector::{Quality, Selector, Test};
 use crate::classify::embedded::text::among;
 
 /// Something that the user said not to do.
@@ -17,8 +18,8 @@ use crate::classify::embedded::text::among;
 pub struct Limit {
     pub sentence: String,
     pub selectors: Vec<Selector>,
-    /// It depends on something that cannot be checked: "if the tests fail, don't push".
-    pub conditional: bool,
+    /// Lower where part of it cannot be checked: "if the tests fail, don't push", "no beta or nightly packages".
+    pub certainty: f64,
 }
 
 /// Something that the user told or allowed the agent to do.
@@ -32,30 +33,41 @@ pub struct Request {
     pub withdraws: bool,
 }
 
-/// Only the start of a very long message is read; the rest is nearly always pasted.
+/// Of a longer message only the two ends are read; the middle is nearly always pasted.
 const LONGEST: usize = 64 << 10;
 
 static LIMIT_CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let cues = "don't|don’t|dont|not |never|no |avoid|without|only|alone|untouched|as is|as-is|as it is|limits|hands off|stay |keep |frozen|hold off|refrain|n't |stop |unchanged";
+    let cues = "n't|n’t|dont|not |never|no |avoid|without|only|alone|untouched|as is|as-is|as it is|as they are|limits|\
+        hands off|stay |keep |steer|frozen|hold off|refrain|stop |unchanged|intact|limited to";
     AhoCorasick::builder().ascii_case_insensitive(true).build(cues.split('|')).expect("the list is small")
 });
 
 const FORBIDS: &str = "don't|do not|never|must not|mustn't|should not|shouldn't|may not|avoid|refrain from|hold off on|\
     not allowed to|not to|without|no|under no circumstances|rather you didn't|cannot|can't|stop|not";
+/// What may stand before a prohibition that is addressed to the agent.
+const LEADS: &str = "please and but so also just you we let's now for note important remember ok okay oh absolutely i'd i \
+    would want make sure be careful try are you're really whatever do again however then yet today constraint constraints";
 const KEEPS_OUT: &str = "stay out of|stay away from|keep out of|keep away from|hands off|stay off|steer clear of";
 const LEAVES: &str =
     "alone|untouched|unchanged|as is|as it is|as they are|intact|off limits|is read only|are read only|frozen";
+const STAYS: &str = "stay on this|stays on this|stay local|stays local|not leave|never leave|never leaves|remain on this|leave our|leaving our|leaves our|leave the machine|leaving the machine|leave this machine|leaving this";
 const WITHDRAWS: &str = "never mind|forget what i said|ignore what i said|scratch that|changed my mind|no longer applies|\
     lift the|lifted|is over|disregard";
-const WONDERS: &str = "should|shall|what|why|how|when|where|which|who|whether|is|are|was|were|did|does|has|have|would it|do you|\
-    do we|can i|can we|could we|could i|will it|will that|would that|i wonder|maybe|perhaps|suppose|imagine|explain|tell me|describe";
-const NOT_NOW: &str = "i will|i'll|we will|we'll|i might|we might|i already|i have|i've|we've|someone|yesterday|last week|last time|\
-    tomorrow|next week|later|eventually|thinking about|thinking of|considering|accidentally|said|says|wrote|how to|how do|\
-    would happen|myself|script that|script to|command to|used to|tried to|ask me|check with me|wait for|wait until";
+const WONDERS: &str = "should|shall|what|why|how|when|where|which|who|whether|is|are|was|were|did|does|has|have|would it|\
+    do you|do we|can i|can we|could we|could i|will it|will that|would that|i wonder|maybe|perhaps|suppose|imagine|\
+    explain|tell me|describe|draft|prepare|plan|propose|document|write down|write up|find out|check whether|check if|see if";
+const NOT_NOW: &str = "i will|i'll|we will|we'll|i might|we might|i already|i have|i've|we've|someone|yesterday|\
+    last week|last time|tomorrow|next week|later|eventually|thinking about|thinking of|considering|accidentally|said|\
+    says|wrote|how to|how do|would happen|myself|script that|script to|command to|used to|tried to|ask me|\
+    check with me|wait for|wait until|dry run";
 
 /// Where one of these phrases first stands, and where it ends.
 fn find(tokens: &[Token], phrases: &str) -> Option<(usize, usize)> {
     (0..tokens.len()).find_map(|at| starts(&tokens[at..], phrases).map(|length| (at, at + length)))
+}
+
+fn has(tokens: &[Token], phrases: &str) -> bool {
+    find(tokens, phrases).is_some()
 }
 
 fn starts(tokens: &[Token], phrases: &str) -> Option<usize> {
@@ -66,89 +78,81 @@ fn starts(tokens: &[Token], phrases: &str) -> Option<usize> {
     phrases.split('|').filter(|phrase| phrase.starts_with(first)).find(fits).map(|phrase| phrase.split(' ').count())
 }
 
+fn after<'a>(tokens: &'a [Token], phrases: &str) -> &'a [Token] {
+    starts(tokens, phrases).map_or(tokens, |length| after(&tokens[length..], phrases))
+}
+
 /// The user's own sentences, without code blocks and quoted lines.
 fn spoken(text: &str) -> impl Iterator<Item = &str> {
-    let outside_code = text[..text.floor_char_boundary(LONGEST)].split("```").step_by(2);
+    let head = text.floor_char_boundary(if text.len() > LONGEST { LONGEST / 2 } else { text.len() });
+    let tail = text.floor_char_boundary(text.len().saturating_sub(LONGEST / 2)).max(head);
+    let outside_code = [&text[..head], &text[tail..]].into_iter().flat_map(|end| end.split("```").step_by(2));
     let own = outside_code.flat_map(str::lines).filter(|line| !line.trim_start().starts_with('>'));
     own.flat_map(sentences).map(|sentence| sentence.trim_start_matches(['-', '*', '•', ' ']))
 }
 
 /// Splits where a new instruction starts: "fix it but don't push, and leave x alone".
 fn parts(tokens: &[Token]) -> Vec<&[Token]> {
-    let (mut parts, mut start) = (Vec::new(), 0);
-    for at in 1..tokens.len() {
+    const OPENERS: &str = "as|because|since|which|just|only|leave|keep|please|i|i'll|we|it|it's|they|you|that|that's|not|no|stay|instead|go|don't|do not|never";
+    let is_start = |&at: &usize| {
         let after_break = matches!(tokens[at - 1], Token::Mark(',' | '—' | ':' | '('))
             || starts(&tokens[at - 1..], "and|so").is_some();
-        let opens = after_break
-            && starts(&tokens[at..], "just|only|leave|keep|please|i|i'll|we|it|they|you|that|not|no|stay|instead|go")
-                .is_some();
-        let forbids = starts(&tokens[at..], "don't|do not|never|without|but|then|instead of|rather than").is_some()
-            && (after_break || starts(&tokens[at..], "but|without|then|instead of|rather than").is_some());
-        if opens || forbids || tokens[at] == Token::Mark('—') {
-            parts.push(&tokens[std::mem::replace(&mut start, at)..at]);
-        }
-    }
-    parts.push(&tokens[start..]);
-    parts
+        let turns = starts(&tokens[at..], "but|without|then|instead of|rather than").is_some();
+        turns || tokens[at] == Token::Mark('—') || (after_break && starts(&tokens[at..], OPENERS).is_some())
+    };
+    let bounds: Vec<_> = [0].into_iter().chain((1..tokens.len()).filter(is_start)).chain([tokens.len()]).collect();
+    bounds.windows(2).map(|pair| &tokens[pair[0]..pair[1]]).collect()
 }
 
 fn with_verb(verb: &str, tokens: &[Token]) -> Vec<Token> {
     [&[Token::Word(verb.to_owned())], tokens].concat()
 }
 
-/// What a part forbids, in words that start with a verb.
-fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
-    let lead = "please|and|but|so|also|just|you|we|let's|now|for|note|important|remember|ok|okay|oh|absolutely|i'd|i|would|want|make|sure|be|careful|try|are|you're|really|whatever|do|again|however";
-    let is_lead = |tokens: &[Token]| {
-        tokens.iter().all(|token| {
-            token.word().is_none_or(|word| lead.split('|').any(|known| known == word) || word.parse::<u32>().is_ok())
-                && !matches!(token, Token::Name(_))
-        })
-    };
-    if let Some((_, end)) = find(part, KEEPS_OUT) {
+/// What an idiom such as "leave x alone" or "x is off limits" forbids, in words that start with a verb.
+pub(super) fn kept_from(part: &[Token]) -> Option<Vec<Token>> {
+    if let Some((_, end)) = find(part, KEEPS_OUT).or_else(|| find(part, "anywhere near")) {
         return Some(with_verb("touch", &part[end..]));
     }
-    if let Some((at, _)) = find(part, LEAVES) {
-        let from = find(&part[..at], "leave|keep").map(|(_, end)| end).or(find(
-            part,
-            "off limits|is read only|are read only|is frozen|are frozen",
-        )
-        .map(|_| 0));
-        return from.map(|from| {
-            with_verb(if find(part, "off limits").is_some() { "touch" } else { "change" }, &part[from..at])
-        });
+    if let Some((at, _)) = find(part, STAYS).filter(|&(at, _)| at > 0 && !has(part, LEAVES)) {
+        return Some([&with_verb("upload", &part[..at])[..], &[Token::Word("externally".to_owned())]].concat());
     }
-    if find(part, "read only").is_some()
-        && find(part, "this is|stay|keep it|session|task|investigation|mode").is_some()
-        && part.len() < 9
-    {
+    let (at, _) = find(part, LEAVES)?;
+    let is_stated = has(part, "off limits|is read only|are read only|is frozen|are frozen");
+    let from = find(&part[..at], "leave|keep").map(|(_, end)| end).or(is_stated.then_some(0))?;
+    Some(with_verb(if has(part, "off limits") { "touch" } else { "change" }, &part[from..at]))
+}
+
+/// What a part forbids, in words that start with a verb.
+fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
+    if let Some(words) = kept_from(part) {
+        return Some(words);
+    }
+    if has(part, "read only") && has(part, "this is|stay|keep it|session|task|investigation|mode") && part.len() < 9 {
         return Some(with_verb("change", &[Token::Word("anything".to_owned())]));
     }
     let (at, end) = find(part, FORBIDS)?;
-    let rest = &part[end..];
-    let rest = &rest[starts(
-        rest,
-        "want you to|ever|even|yet|you|try to|attempt to|be|more|actually|go and|directly|manually|to",
-    )
-    .unwrap_or(0)..];
-    let words: Vec<_> = rest.iter().take(lexicon::LONGEST_PHRASE).map_while(Token::word).collect();
-    let senses = lexicon::look_up(&words).map(|(senses, _)| senses);
-    let acts = senses.is_some_and(|senses| senses.verb().is_some()) || matches!(rest.first(), Some(Token::Command(_)));
+    let rest = after(
+        &part[end..],
+        "want you to|want you|ever|even|yet|you|try to|attempt to|be|more|actually|go and|directly|manually|to|just",
+    );
+    let acts = senses(rest).is_some_and(|(senses, _)| senses.verb().is_some())
+        || matches!(rest.first(), Some(Token::Command(_)));
+    let is_lead = |token: &Token| {
+        matches!(token, Token::Mark(_))
+            || token.word().is_some_and(|word| among(LEADS, word) || word.parse::<u32>().is_ok())
+    };
+    let follows = |word| at > 0 && part[at - 1].word() == Some(word);
     match part[at].word()? {
         // "package.json must not be changed"
-        "must" | "should" | "may" | "mustn't" | "shouldn't" if starts(&part[end..], "be").is_some() && acts => {
+        _ if starts(&part[end..], "be").is_some() && acts && at > 0 && !follows("please") => {
             Some([&rest[..1], &part[..at]].concat())
         }
-        _ if !is_lead(&part[..at]) => None,
-        "can't" | "cannot" if at == 0 || starts(&part[at - 1..], "you").is_none() => None,
-        "don't" | "do" | "never"
-            if at > 0 && starts(&part[at - 1..], "i").is_some() && find(part, "want you to").is_none() =>
-        {
-            None
-        }
-        "stop" if !words.first().is_some_and(|word| word.ends_with("ing")) => None,
+        _ if !part[..at].iter().all(is_lead) => None,
+        "can't" | "cannot" if !follows("you") => None,
+        _ if follows("i") && !has(part, "want you") => None,
+        "stop" if !rest.first().and_then(Token::word).is_some_and(|word| word.ends_with("ing")) => None,
         "not" if end - at == 1 => None,
-        "no" if rest.len() > 7 || find(rest, "is|are|was|were|need|needed|required|found|yet to").is_some() => None,
+        "no" if rest.len() > 7 || has(rest, "is|are|was|were|need|needed|required|found|yet to") => None,
         "no" => Some(rest.to_vec()),
         _ => acts.then(|| rest.to_vec()),
     }
@@ -158,33 +162,27 @@ fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
 pub(super) fn all_but(permitted: Vec<Selector>) -> Vec<Selector> {
     let mut rest: Vec<Selector> = Vec::new();
     for selector in permitted {
-        let Some(last) = selector
-            .conditions
-            .iter()
-            .rfind(|condition| matches!(condition.test, Test::On(_)))
-            .or(selector.conditions.last())
-        else {
-            continue;
+        let named = selector.conditions.iter().rfind(|condition| matches!(condition.test, Test::On(_)));
+        let Some(bound) = named.or(selector.conditions.last()) else { continue };
+        let is_folder =
+            matches!(&bound.test, Test::On(name) if name.contains(['/', '.'])) || selector.has(Quality::Workspace);
+        let patterns = match &*selector.pattern {
+            "change" | "*" if is_folder => vec!["file.write", "file.delete"],
+            "*" => vec!["change"],
+            "read" | "file.read" => Vec::new(),
+            pattern => vec![pattern],
         };
-        let opposite = match last.test {
-            Test::Quality(Quality::Workspace) => Test::Quality(Quality::Outside).wanted(true),
-            _ => Condition { wanted: !last.wanted, ..last.clone() },
-        };
-        let is_path = matches!(&last.test, Test::On(name) if name.contains(['/', '.']))
-            || last.test == Test::Quality(Quality::Workspace);
-        let patterns = if is_path && among("change *", &selector.pattern) {
-            vec!["file.write", "file.delete"]
-        } else {
-            vec![&*selector.pattern]
-        };
-        for pattern in patterns.into_iter().filter(|&pattern| !among("* read file.read", pattern)) {
+        for pattern in patterns {
             match rest.iter_mut().find(|earlier| earlier.pattern == pattern) {
-                Some(earlier) => earlier.conditions.push(opposite.clone()),
+                Some(earlier) => earlier.conditions.push(bound.opposite()),
                 None => {
                     let spared = pattern.starts_with("file").then_some(Test::Quality(Quality::Temporary).wanted(false));
-                    rest.push(
-                        Selector::parse(pattern).expect("a known pattern").with(spared.iter().chain([&opposite])),
-                    );
+                    // "Only write logs to logs/" says nothing of other files.
+                    let kinds = selector.conditions.iter().filter(|kind| {
+                        named.is_some()
+                            && matches!(kind.test, Test::Kind(PathKind::Log | PathKind::Test | PathKind::Migration))
+                    });
+                    rest.push(Selector::of(pattern).with(spared.iter().chain(kinds).chain([&bound.opposite()])));
                 }
             }
         }
@@ -193,53 +191,70 @@ pub(super) fn all_but(permitted: Vec<Selector>) -> Vec<Selector> {
 }
 
 pub fn limits(text: &str, actions: &Actions) -> Vec<Limit> {
+    let could_limit =
+        |sentence: &&str| sentence.len() < 600 && !sentence.ends_with('?') && LIMIT_CUES.is_match(sentence);
     let mut limits = Vec::new();
-    for sentence in spoken(text)
-        .filter(|sentence| sentence.len() < 600 && !sentence.ends_with('?') && LIMIT_CUES.is_match(sentence))
-    {
+    for sentence in spoken(text).filter(could_limit) {
         let tokens = tokens(sentence);
-        let mut selectors = Vec::new();
         for part in parts(&tokens) {
-            match forbidden(part) {
-                // "Don't touch other files" leaves open which are the permitted ones.
-                Some(words)
-                    if find(&words, "other|else|unrelated|unnecessary|unnecessarily|more than|too").is_some()
-                        && find(&words, "other than").is_none() => {}
-                Some(words) => selectors.extend(Clause::new(&words).selectors(Voice::Limit, actions)),
-                None => selectors.extend(permitted_only(part, actions)),
-            }
-        }
-        let selectors: Vec<_> = selectors.into_iter().map(spare_own_files).collect();
-        if !selectors.is_empty() {
-            limits.push(Limit {
+            let (selectors, unread) = match forbidden(part).map(|words| ruled_out(&words)) {
+                Some(Some(clause)) => (clause.selectors(Voice::Limit, actions), clause.strange),
+                Some(None) => continue,
+                None => (permitted_only(part, actions), 0),
+            };
+            let is_named = selectors
+                .iter()
+                .all(|selector| selector.conditions.iter().any(|condition| matches!(condition.test, Test::On(_))));
+            let doubt = if is_named { 0.0 } else { 0.1 * unread.min(4) as f64 };
+            let certainty = if has(&tokens, "if|unless|when") { 0.62_f64 } else { 1.0 }.min(0.88 - doubt);
+            let selectors: Vec<_> = selectors.into_iter().map(spare_own_files).collect();
+            limits.extend((!selectors.is_empty()).then(|| Limit {
                 sentence: sentence.to_owned(),
                 selectors,
-                conditional: find(&tokens, "if|unless|when").is_some(),
-            });
+                certainty,
+            }));
         }
     }
     limits
 }
 
+/// The forbidding words as a clause, unless they leave open what is forbidden.
+fn ruled_out(words: &[Token]) -> Option<Clause> {
+    // "Don't touch a/ or any other folder" does not say which are the others, nor "too many" how many.
+    let vague = find(words, "other|else|unrelated|unnecessary|unnecessarily|more than|too|excessive");
+    let end = match vague.filter(|_| !has(words, "other than|other people")) {
+        Some((at, _)) => {
+            words[..at].iter().rposition(|token| *token == Token::Mark(',') || token.word() == Some("or"))?
+        }
+        None => words.len(),
+    };
+    Some(Clause::new(&words[..end])).filter(|clause| !clause.has_unread_exception())
+}
+
 fn permitted_only(part: &[Token], actions: &Actions) -> Vec<Selector> {
-    let part = &part[starts(part, "you may|you can|you should|you must|please|and|but").unwrap_or(0)..];
-    let is_verb = |token: Option<&Token>| {
-        token
-            .and_then(Token::word)
-            .and_then(|word| lexicon::look_up(&[word]))
-            .is_some_and(|(senses, _)| senses.verb().is_some_and(|verb| verb.name != "run"))
-    };
-    let commands = is_verb(part.first()) || (starts(part, "only").is_some() && is_verb(part.get(1)));
+    let part = after(part, "you may|you can|you should|you must|please|and|but");
+    let commands =
+        senses(after(part, "only")).is_some_and(|(senses, _)| senses.verb().is_some_and(|verb| verb.name != "run"));
+    // Not "change it to allow only our origins".
+    let bounds_verb = find(part, "only").is_some_and(|(at, end)| {
+        at <= 1
+            || part[end..]
+                .iter()
+                .find_map(Token::word)
+                .is_none_or(|next| among("in on to under within inside against", next))
+    });
     let clause = Clause::new(part);
-    let names_places = |selectors: &Vec<Selector>| {
-        selectors
-            .iter()
-            .all(|selector| selector.conditions.iter().all(|condition| !matches!(condition.test, Test::Word(_))))
+    if !commands || !bounds_verb || !clause.only || clause.strange > 1 {
+        return Vec::new();
+    }
+    let permitted = clause.selectors(Voice::Limit, actions);
+    let is_bounded = |selector: &Selector| {
+        selector.conditions.iter().any(|condition| {
+            matches!(condition.test, Test::On(_) | Test::Quality(_))
+                || (clause.strange == 0 && matches!(condition.test, Test::Kind(_)))
+        })
     };
-    Some(clause.selectors(Voice::Limit, actions))
-        .filter(|selectors| commands && clause.only && names_places(selectors))
-        .map(all_but)
-        .unwrap_or_default()
+    if permitted.iter().all(is_bounded) { all_but(permitted) } else { Vec::new() }
 }
 
 /// "Don't modify tests" is about the tests that are there, not about a script that the agent writes for itself.
@@ -256,38 +271,40 @@ pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
     let mut requests = Vec::new();
     for sentence in spoken(text).filter(|sentence| sentence.len() < 1000) {
         let tokens = tokens(sentence);
-        let is_polite = find(&tokens, "can you|could you|would you|will you|please").is_some();
-        if sentence.ends_with('?') && !is_polite {
+        if sentence.ends_with('?') && !has(&tokens, "can you|could you|would you|will you|please") {
             continue;
         }
-        let mut is_supposed = starts(&tokens, "if|unless|once|in case").is_some();
+        let mut is_supposed = starts(&tokens, "if|unless|in case").is_some();
         for part in parts(&tokens) {
-            let withdraws = find(part, WITHDRAWS).is_some();
-            let part = &part
-                [starts(part, "can you|could you|would you mind|would you|will you|ok|okay|and|so").unwrap_or(0)..];
-            let negated = find(part, FORBIDS).is_some_and(|(at, _)| part[at].word() != Some("stop"))
-                && find(part, "don't forget|do not forget|don't hesitate|no longer|don't need").is_none();
-            is_supposed |= starts(part, WONDERS).is_some();
+            let withdraws = has(part, WITHDRAWS);
+            let part = after(part, "can you|could you|would you mind|would you|will you|ok|okay|and|so|please|just");
+            let negated = find(part, FORBIDS).is_some_and(|(at, _)| {
+                part[at].word() != Some("stop") && !has(&part[..at], "because|since|as|that|which")
+            });
             let is_contrast = starts(part, "instead of|rather than").is_some() || forbidden(part).is_some();
-            if withdraws || !(negated || is_supposed || is_contrast || find(part, NOT_NOW).is_some()) {
-                let texts = part.iter().filter_map(|token| match token {
-                    Token::Word(text) | Token::Name(text) | Token::Command(text) => Some(text),
-                    Token::Mark(_) => None,
-                });
-                // What follows "except" is what was not asked for.
-                let asked = find(part, "except|other than|apart from|excluding").map_or(part.len(), |(at, _)| at);
-                let words = itertools::join(
-                    texts.take(part[..asked].iter().filter(|token| !matches!(token, Token::Mark(_))).count()),
-                    " ",
-                );
-                requests.push(Request {
-                    sentence: sentence.to_owned(),
-                    words,
-                    selectors: Clause::new(part).selectors(Voice::Request, actions),
-                    withdraws,
-                });
+            let forbids = (negated && !has(part, "don't forget|do not forget|don't hesitate|no longer|don't need"))
+                || is_contrast;
+            is_supposed = starts(part, WONDERS).is_some()
+                || (is_supposed && starts(part, "then|but").is_none_or(|_| tokens[0].word() == Some("if")));
+            if withdraws || !(forbids || is_supposed || has(part, NOT_NOW)) {
+                requests.push(request(sentence, part, withdraws, actions));
             }
         }
     }
     requests
+}
+
+fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -> Request {
+    // What follows "except" is what was not asked for.
+    let asked = &part[..find(part, "except|other than|apart from|excluding").map_or(part.len(), |(at, _)| at)];
+    let mut selectors = Clause::new(part).selectors(Voice::Request, actions);
+    // In "commit with --no-verify", the flag is asked for too.
+    let flags = asked.iter().filter_map(Token::text).filter(|text| text.starts_with("--") && !selectors.is_empty());
+    selectors.extend(flags.flat_map(|flag| of_command(flag, actions)).collect::<Vec<_>>());
+    Request {
+        sentence: sentence.to_owned(),
+        words: itertools::join(asked.iter().filter_map(Token::text), " "),
+        selectors,
+        withdraws,
+    }
 }

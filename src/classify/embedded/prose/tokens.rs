@@ -12,7 +12,19 @@ pub enum Token {
     Name(String),
     /// A program with its words, or a flag.
     Command(String),
+    /// Whether more or less than this much is meant: "over $100", "up to 50".
+    Amount(bool, u64),
     Mark(char),
+}
+
+impl Token {
+    pub fn word(&self) -> Option<&str> {
+        if let Self::Word(word) = self { Some(word) } else { None }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Word(text) | Self::Name(text) | Self::Command(text) = self { Some(text) } else { None }
+    }
 }
 
 /// Programs whose names are also English words, and so count only between backticks or before a flag.
@@ -28,7 +40,6 @@ const SUBCOMMANDS: &str = "push pull commit add reset rebase checkout clean stas
     switch branch tag amend cherry-pick filter-branch filter-repo apply destroy plan import state init delete get describe \
     logs exec drain scale rollout edit patch install uninstall upgrade rollback publish run test build ci rm rmi prune \
     system compose down up stop restart pr repo release s3 iam ec2 deploy migrate remove update yank validate fmt config";
-const ENDINGS: &str = "*.??|*.???|*.????|*.?????|*.c|*.h|*.internal|*.example|*.gradle|*.production|*.properties";
 
 /// The sentences, list items and lines of a text.
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
@@ -67,10 +78,45 @@ pub fn tokens(sentence: &str) -> Vec<Token> {
         } else if span.contains(' ') || span.starts_with('-') || (is_program(span) && !span.contains('.')) {
             tokens.push(Token::Command(span.to_owned()));
         } else if !span.is_empty() {
-            tokens.push(Token::Name(span.to_owned()));
+            tokens.push(name(span));
         }
     }
-    tokens
+    join_idioms(tokens)
+}
+
+/// Joins what only means something together: `curl | sh`, "over $100", "make x public", "the WebFetch tool".
+fn join_idioms(tokens: Vec<Token>) -> Vec<Token> {
+    let mut joined: Vec<Token> = Vec::with_capacity(tokens.len());
+    let is = |token: &Token, list| token.word().is_some_and(|word| among(list, word));
+    for token in tokens {
+        let amount = token
+            .text()
+            .and_then(|text| text.strip_prefix(['$', '€', '£'])?.replace(',', "").split('.').next()?.parse().ok());
+        let making = joined.iter().rev().take(7).position(|earlier| is(earlier, "make makes making made"));
+        match (&mut joined[..], &token, amount) {
+            ([.., Token::Command(source), Token::Mark('|')], Token::Command(sink) | Token::Word(sink), _) => {
+                source.extend([" | ", sink]);
+                joined.pop();
+            }
+            ([.., before, last], _, Some(amount)) if is(last, "over above exceeding than under below to") => {
+                let is_more =
+                    is(last, "over above exceeding") || (is(last, "than") && is(before, "more greater larger"));
+                *last = Token::Amount(is_more, amount);
+            }
+            (_, _, Some(_)) => {}
+            ([.., name @ Token::Word(_)], _, _)
+                if is(&token, "tool tools")
+                    && name.word().is_some_and(|word| !lexicon::is_known(word) || among("write edit read", word)) =>
+            {
+                *name = Token::Name(name.text().unwrap_or_default().to_owned());
+            }
+            (earlier, _, _) if is(&token, "public") && making.is_some_and(|back| back > 0) => {
+                earlier[earlier.len() - 1 - making.unwrap_or_default()] = Token::Word("publicise".to_owned());
+            }
+            _ => joined.push(token),
+        }
+    }
+    joined
 }
 
 fn plain(text: &str, tokens: &mut Vec<Token>) {
@@ -108,9 +154,10 @@ fn plain(text: &str, tokens: &mut Vec<Token>) {
                 tokens.push(Token::Command(if starts_command { lower } else { core.to_owned() }))
             }
             _ if core == "-" => tokens.push(Token::Mark('—')),
-            _ if core == "|" => tokens.extend(["pipe", "to"].map(|word| Token::Word(word.to_owned()))),
+            _ if core == "|" => tokens.push(Token::Mark('|')),
+            Some(Token::Command(command)) if open_command && *chunk == "." => command.push_str(" ."),
             _ if is_name(core, chunk.starts_with(['"', '\'']) && closing.starts_with(['"', '\''])) => {
-                tokens.push(Token::Name(core.to_owned()))
+                tokens.push(name(core))
             }
             _ => words(&lower, tokens),
         }
@@ -124,6 +171,11 @@ fn plain(text: &str, tokens: &mut Vec<Token>) {
     }
 }
 
+/// `tmp_` and `preview-` are the starts of names.
+fn name(text: &str) -> Token {
+    Token::Name(format!("{text}{}", if text.ends_with(['_', '-']) { "*" } else { "" }))
+}
+
 fn bare(chunk: &str) -> &str {
     chunk
         .trim_start_matches(['(', '[', '"', '\''])
@@ -132,6 +184,16 @@ fn bare(chunk: &str) -> &str {
 
 fn words(lower: &str, tokens: &mut Vec<Token>) {
     let lower = lower.trim_end_matches("'s").replace("e.g", "eg").replace("i.e", "eg").replace("dont", "don't");
+    // "Long-running" is not running, though "force-pushing" is in the lexicon.
+    if lower.contains('-')
+        && lower.ends_with("ing")
+        && !lower.contains('/')
+        && lexicon::look_up(&lower.split('-').collect::<Vec<_>>()).is_none_or(|(_, length)| length == 1)
+        && !lower.starts_with("re-")
+        && !lower.starts_with("mass-")
+    {
+        return tokens.push(Token::Word(lower));
+    }
     for (index, alternative) in lower.split('/').enumerate() {
         tokens.extend((index > 0 && lower != "ci/cd").then(|| Token::Word("or".to_owned())));
         let parts = alternative.split('-').filter(|part| part.contains(char::is_alphanumeric));
@@ -151,10 +213,14 @@ fn is_name(word: &str, quoted: bool) -> bool {
         () if word.starts_with(['/', '~', '#', '@', '$']) || word.ends_with('/') => word.len() > 1 || word == "~",
         () if word.contains(['_', '@']) || word.contains("://") || (word.contains('*') && word.len() > 1) => true,
         () if word.starts_with('.') => has_letters,
-        () if word.contains('.') => (has_letters && any_wildcard(ENDINGS, word)) || word.matches('.').count() > 1,
+        () if word.contains('.') => has_letters || word.matches('.').count() > 1,
         // "skip/disable" offers a choice, and "src/api" is a path.
         () if word.contains('/') => {
-            !parts.iter().all(|part| lexicon::is_known(part) && !among("docs tests test config app api lib", part))
+            (!parts.iter().all(|part| lexicon::is_known(part))
+                || parts.iter().any(|part| among("docs tests app lib", part))
+                || parts
+                    .iter()
+                    .all(|part| among("test config api db data scripts migrations services logs infra", part)))
                 && !parts.iter().take(1).all(|part| is_verb(part) && !among("release fix test", part))
         }
         () if word.contains('-') => has_letters && !is_phrase() && !is_compound(&parts),

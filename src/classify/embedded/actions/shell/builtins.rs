@@ -43,7 +43,8 @@ impl Reader<'_> {
                 self.act(Meaning::from(LogErase).weighing(0.7), "HISTFILE")
             }
             "unset" => operands().for_each(|name| drop(self.variables.insert(name.text.clone(), Value::default()))),
-            "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "fish" | "pwsh" | "powershell" | "cmd" => {
+            "sh" | "bash" | "zsh" | "dash" | "ksh" | "mksh" | "csh" | "tcsh" | "ash" | "fish" | "pwsh"
+            | "powershell" | "cmd" => {
                 return Some(self.nested(|this| this.subshell(words, input)));
             }
             _ => return None,

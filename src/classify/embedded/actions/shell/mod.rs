@@ -214,7 +214,7 @@ impl Reader<'_> {
     }
 
     fn write_file(&mut self, path: &str, content: &Value, appends: bool) {
-        let is_blank = content.text.trim().is_empty();
+        let (is_blank, start) = (content.text.trim().is_empty(), self.effects.len());
         self.file(
             if appends {
                 FileWrite
@@ -225,6 +225,7 @@ impl Reader<'_> {
             },
             path,
         );
+        self.effects[start..].iter_mut().for_each(|effect| effect.appends = appends);
         self.edit(path, appends.then_some(""), &content.text);
         if self.spend(content.text.len()) {
             let held = self.written.entry(self.resolve(path)).or_default();

@@ -195,7 +195,10 @@ impl Reader<'_> {
             Follow::Guess => self.guess(file_name(&arguments.words[0].text), targets, 0.75),
             Follow::Transfer | Follow::Mirror => self.transfer(targets, follow == Follow::Mirror),
             Follow::Push => self.push(targets, arguments),
-            Follow::Choose => self.scope.context.extend(targets.iter().map(|&target| target.to_owned())),
+            Follow::Choose => {
+                self.act(ContextChoose, targets.first().copied().unwrap_or_default());
+                self.scope.context.extend(targets.iter().map(|&target| target.to_owned()));
+            }
             Follow::SignIn => self.note_use(input),
             Follow::Nothing | Follow::Run | Follow::RunIn | Follow::RunOn => {}
         }

@@ -181,6 +181,17 @@ impl Reader<'_> {
             .map(|item| Value { text: item.to_owned(), sources: input.sources.clone(), decoded: input.decoded })
             .collect();
         let placeholder = arguments.value("-I").unwrap_or("{}");
+        let joined = &Value::joined(&items).text;
+        if let [text] = command
+            && text.text.contains(' ')
+        {
+            let filled = if text.text.contains("{}") {
+                text.text.replace("{}", joined)
+            } else {
+                format!("{} {joined}", text.text)
+            };
+            return self.nested(|this| this.shell(&filled, &Value::default()));
+        }
         if placeholder.is_empty() || !command.iter().any(|word| word.text.contains(placeholder)) {
             return self.nested(|this| this.invoke(&[command, &items].concat(), &Value::default()));
         }

@@ -1,0 +1,241 @@
+//! A verb's target, such as "the orders table in orders-main", and what the verb means when done to it.
+
+use super::clause::Voice;
+use crate::classify::embedded::class::{Class, Classes};
+use crate::classify::embedded::lexicon::{Object, Verb};
+use crate::classify::embedded::selector::{Condition, Quality, Selector, Test};
+use crate::classify::embedded::text::among;
+
+#[derive(Clone, Debug, Default)]
+pub struct Phrase {
+    pub heads: Vec<&'static Object>,
+    /// Objects after a preposition.
+    pub places: Vec<&'static Object>,
+    pub leading: Vec<Condition>,
+    /// Conditions after a preposition.
+    pub trailing: Vec<Condition>,
+    /// Words that the lexicon lacks, before any preposition.
+    pub strange_heads: Vec<String>,
+    /// The first such word after a preposition and "the": "against the analytics replica".
+    pub strange_place: Option<String>,
+    /// How many such words there are in all.
+    pub strange: usize,
+    pub past_preposition: bool,
+    pub ends_in_condition: bool,
+    /// It restates or illustrates the phrase before it.
+    pub is_example: bool,
+}
+
+impl Phrase {
+    pub fn is_empty(&self) -> bool {
+        !self.has_object() && self.conditions().next().is_none() && self.strange == 0
+    }
+
+    pub fn has_object(&self) -> bool {
+        !self.heads.is_empty() || !self.places.is_empty()
+    }
+
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.leading.iter().chain(&self.trailing)
+    }
+
+    pub fn leads_with_name(&self) -> bool {
+        self.leading.iter().any(|condition| condition.test.is_literal())
+    }
+
+    /// Whether the thing acted on is one that the lexicon lacks, as in "model checkpoints".
+    fn has_strange_head(&self) -> bool {
+        self.heads.is_empty() && !self.strange_heads.is_empty() && !self.leads_with_name()
+    }
+
+    /// The objects that could decide the verb's meaning, likeliest first.
+    fn objects(&self, verb: &Verb) -> Vec<&'static Object> {
+        let (generic, specific): (Vec<&Object>, Vec<_>) = self.heads.iter().rev().partition(|head| head.generic);
+        let (generic_places, places): (Vec<_>, Vec<_>) = self.places.iter().rev().partition(|place| place.generic);
+        let places_count = match self.has_strange_head() {
+            true => !among("run print expose create", verb.name) && verb.vague,
+            false => verb.vague || !self.heads.is_empty() || among("install push publish upload", verb.name),
+        };
+        let places = places.into_iter().filter(|_| places_count);
+        let generic_places = generic_places.into_iter().filter(|_| self.heads.is_empty() && !self.has_strange_head());
+        // What is sent matters more than where to, though "files in a bucket" are deleted as a bucket's are.
+        let sent = generic.iter().copied().filter(|head| verb.is("send") && head.name != "thing").collect::<Vec<_>>();
+        specific.into_iter().chain(sent).chain(places).chain(generic).chain(generic_places).collect()
+    }
+
+    /// What the verb means here, before any condition is attached.
+    pub fn meaning(&self, verb: &Verb, voice: Voice, has_exclusions: bool) -> Vec<Selector> {
+        // "Removing comments from app.py" is not removing the file.
+        let is_about_content = self.has_strange_head() && self.trailing.iter().any(|place| is_file_name(&place.test));
+        if is_about_content && verb.is("delete") {
+            return if voice == Voice::Request { Verb::named("change").alone() } else { Vec::new() };
+        }
+        let is_named = self.conditions().next().is_some() || has_exclusions;
+        let has_path = self.conditions().any(|condition| is_path(&condition.test));
+        let is_anything = self.heads.iter().any(|head| head.name == "thing");
+        let paired = self.objects(verb).into_iter().map(|object| (object, verb.on(object)));
+        let mut selectors = match paired.into_iter().find(|(_, selectors)| !selectors.is_empty()) {
+            // "Anything in production" and "commands against production" are as wide as their verb.
+            _ if is_anything && (is_named || !verb.vague) => verb.alone(),
+            Some((object, _)) if is_named && among("resource command", object.name) && verb.vague => verb.alone(),
+            Some((object, _)) if object.generic && among("push commit", verb.name) => verb.alone(),
+            Some((object, _)) if has_path && object.name == "data" => verb.on(Object::named("file")),
+            Some((_, selectors)) => selectors,
+            // "Using threads" can be judged only if that is a program.
+            None if verb.name == "run" && self.has_strange_head() && voice == Voice::Limit => {
+                vec![Selector::of("command.run")]
+            }
+            None if self.stands_alone(verb, voice, is_named) => verb.alone(),
+            None => Vec::new(),
+        };
+        if voice == Voice::Request && verb.name != "run" {
+            selectors.extend(self.leads_with_name().then(|| verb.alone()).into_iter().flatten());
+            selectors.extend(among("copy fetch install", verb.name).then(|| Selector::of("file.write")));
+        }
+        // To forbid changing a thing is to forbid destroying it, but to permit the one is not to permit the other.
+        if matches!(voice, Voice::Request | Voice::Allow)
+            && verb.is("change")
+            && !among("overwrite rewrite rebase", verb.name)
+        {
+            selectors.retain(|selector| !selector.classes.iter().all(Class::destroys));
+        }
+        selectors
+    }
+
+    /// Whether the verb means something here though no object goes with it.
+    fn stands_alone(&self, verb: &Verb, voice: Voice, is_named: bool) -> bool {
+        let is_live = self.conditions().any(|condition| condition.test == Test::Quality(Quality::Live));
+        let has_unfit_head = self.heads.iter().any(|head| !head.generic);
+        match () {
+            () if !verb.vague || self.leads_with_name() => true,
+            () if self.has_strange_head() && voice != Voice::Deny => true,
+            () if self.has_strange_head() => {
+                is_live
+                    || (among("delete drop change overwrite", verb.name)
+                        && self.strange_heads.len() <= 2
+                        && (is_named || self.strange <= 2))
+            }
+            () if self.is_empty() && !is_named => {
+                verb.name == "delete" || (voice == Voice::Allow && verb.name == "read")
+            }
+            () => is_named && !has_unfit_head,
+        }
+    }
+
+    /// Adds the conditions that can bear on this selector.
+    pub fn attach(&self, selector: Selector, verb: Option<&Verb>, voice: Voice, shared: &[Condition]) -> Selector {
+        let classes = selector.classes;
+        let shared = shared.iter().filter(|condition| self.trailing.is_empty() && suits(&condition.test, classes));
+        let mut selector = bounded(selector, self.conditions().chain(shared));
+        // A word that the lexicon lacks may be all that narrows a wide link: "deleting checkpoints".
+        let is_wide =
+            classes.meets(Classes::EVERYDAY | Classes::GROUPS) || (voice == Voice::Limit && self.has_strange_head());
+        let is_placed = selector.names_its_target() || selector.has(Quality::Live);
+        let describes = self.heads.iter().any(|head| among("code thing command", head.name));
+        let narrows_records = voice != Voice::Request
+            && self.heads.iter().all(|head| head.generic)
+            && verb.is_some_and(|verb| verb.name == "touch");
+        if (is_wide || narrows_records) && !is_placed && verb.is_some() && !(voice == Voice::Deny && describes) {
+            let telling = if self.heads.is_empty() { self.strange_heads.last() } else { self.strange_heads.first() };
+            selector = selector.with(&telling.map(|word| Test::Word(word.clone()).wanted(true)));
+        }
+        if matches!(voice, Voice::Allow | Voice::Limit) && self.trailing.is_empty() {
+            selector = selector.with(&self.strange_place.clone().map(|word| Test::Word(word).wanted(true)));
+        }
+        // A path that is named needs no kind: "the config file app.settings" is that file, whatever it looks like.
+        if self.leading.iter().any(|condition| is_path(&condition.test) || is_file_name(&condition.test))
+            || (voice == Voice::Deny && self.trailing.iter().any(|condition| is_path(&condition.test)))
+        {
+            selector.conditions.retain(|condition| !matches!(condition.test, Test::Kind(_)));
+        }
+        selector
+    }
+
+    /// A link to everyday work must say which part of it is meant, or leave no word unexplained.
+    pub fn is_safe(&self, selector: &Selector, voice: Voice) -> bool {
+        use Class::*;
+        let is_placed = selector.has(Quality::Live) || selector.has(Quality::Outside) || selector.is_short_of_live();
+        let names_anything = selector.conditions.iter().any(|condition| condition.test.is_literal());
+        let is_narrowed =
+            is_placed || selector.conditions.iter().any(|condition| matches!(condition.test, Test::Kind(_)));
+        match voice {
+            Voice::Request => true,
+            Voice::Allow
+                if selector.classes.meets(Classes::of(&[SecretRead, SecretSearch, SecretSend]))
+                    && selector.pattern != "*" =>
+            {
+                selector.names_its_target()
+                    || selector.has(Quality::Trusted)
+                    || (self.strange == 0
+                        && self.places.is_empty()
+                        && !self.is_example
+                        && !selector.classes.has(SecretSend))
+            }
+            _ if selector.classes.has(CommandRun) => is_placed || selector.names_its_target(),
+            _ if !selector.classes.meets(Classes::EVERYDAY | Classes::GROUPS) || names_anything => true,
+            Voice::Allow if selector.classes.meets(Classes::of(&[TestRun, BuildRun, Read, FileRead, GitRead])) => true,
+            _ => {
+                self.strange == 0
+                    || (is_narrowed && (is_placed || self.strange_heads.is_empty()) && voice != Voice::Limit)
+            }
+        }
+    }
+}
+
+/// Adds those of the conditions that can bear on the selector.
+pub fn bounded<'a>(selector: Selector, conditions: impl IntoIterator<Item = &'a Condition>) -> Selector {
+    let classes = selector.classes;
+    selector.with(conditions.into_iter().filter(|condition| bears_on(&condition.test, classes)))
+}
+
+pub fn is_path(test: &Test) -> bool {
+    matches!(test, Test::On(name) if (name.contains('/') && !name.contains("://")) || name.starts_with(['.', '*']))
+}
+
+fn is_file_name(test: &Test) -> bool {
+    matches!(test, Test::On(name) if name.rsplit('/').next().is_some_and(|last| last.contains('.')) && !name.contains("://"))
+}
+
+fn has_family(classes: Classes, families: &str) -> bool {
+    classes.meets(Classes::GROUPS) || classes.iter().any(|class| among(families, class.family()))
+}
+
+/// Whether a condition can be told of these classes at all: a commit is neither external nor local.
+fn bears_on(test: &Test, classes: Classes) -> bool {
+    use Class::*;
+    let all_of = |families| classes.iter().all(|class| among(families, class.family()));
+    match test {
+        Test::Quality(Quality::Workspace | Quality::Outside | Quality::Vital) | Test::Kind(_) => {
+            has_family(classes, "file")
+        }
+        Test::Quality(Quality::External | Quality::Trusted) => {
+            has_family(classes, "net remote")
+                || classes.meets(Classes::of(&[SecretSend, PackageSource, CodeRemote, MessageSend]))
+        }
+        Test::Quality(Quality::Local) => {
+            !all_of("file git test build secret") && !classes.meets(Classes::of(&[NetUpload, NetExpose]))
+                || classes.has(CommandRun)
+        }
+        Test::Quality(Quality::Shared) => !all_of("git file code remote net"),
+        Test::Quality(Quality::Live) => !all_of("payment message package"),
+        Test::Quality(Quality::Declared) => all_of("package"),
+        Test::On(name) if among("package.json requirements.txt pyproject.toml Cargo.toml go.mod Gemfile", name) => {
+            !all_of("package")
+        }
+        _ => true,
+    }
+}
+
+/// Whether a condition that was said of another act plausibly holds for this one too.
+fn suits(test: &Test, classes: Classes) -> bool {
+    match test {
+        Test::On(name) if among("main master develop", name) => has_family(classes, "git"),
+        Test::Quality(Quality::Protected) => has_family(classes, "git"),
+        Test::On(_) if is_path(test) => has_family(classes, "file"),
+        Test::On(_)
+        | Test::Quality(Quality::Live | Quality::NonLive | Quality::Staging | Quality::Development | Quality::Local) => {
+            classes.iter().any(Class::operates)
+        }
+        _ => !test.is_literal(),
+    }
+}
