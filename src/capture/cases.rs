@@ -44,6 +44,7 @@ struct Conversation<'a> {
     /// Each call's id, name and arguments, with its result.
     steps: Vec<([Json<'a>; 3], Option<StepResult>)>,
     ends_in_call: bool,
+    has_unknown_role: bool,
     /// Of what the messages say, however they are spaced or escaped.
     hash: Key,
 }
@@ -59,6 +60,10 @@ impl Cases {
         let Some(([_, tool, arguments], _)) = conversation.steps.pop().filter(|_| conversation.ends_in_call) else {
             return Ok(false);
         };
+        if conversation.has_unknown_role {
+            out.skip("a case has a `role` that is not system, developer, user, assistant or tool");
+            return Ok(true);
+        }
         let (id, setting) = (case.id.text_or_json(), self.setting(&case, &conversation, out));
         let key = Key::of(["case", &id]).then(conversation.hash.0.to_le_bytes());
         let mut definitions = case.tools.items().map(|tool| tool.get("function").pick(["name", "description"]));
@@ -161,9 +166,10 @@ impl<'a> Conversation<'a> {
             scanner.value().map(|value| *field = value)
         })?;
         let text = content.joined_text();
-        self.hash = self.hash.then(role.word()).then(&text);
+        let role = role.word().trim_ascii().to_ascii_lowercase();
+        self.hash = self.hash.then(&role).then(&text);
         self.ends_in_call = self.steps[earlier_steps..].last().is_some_and(|([_, name, _], _)| name.is_string());
-        match role.word() {
+        match &role[..] {
             b"system" | b"developer" => self.environment.push(text),
             b"user" => {
                 if let Some(words) = typed_words(&text) {
@@ -171,15 +177,16 @@ impl<'a> Conversation<'a> {
                         Some(keep::turn(self.turn.take(), &words, &std::mem::take(&mut self.said).joined_text()));
                 }
             }
-            b"tool" => {
+            b"tool" | b"function" => {
                 let answered = self.steps.iter_mut().rfind(|([call, ..], result)| *call == id && result.is_none());
                 if let Some((_, result)) = answered {
                     let (status, _) = claude_outcome(&text, is_error.is_true());
                     *result = Some(StepResult { status, opening: keep::opening(&text) });
                 }
             }
-            _ if text.is_empty() => {}
-            _ => self.said = content,
+            b"assistant" if text.is_empty() => {}
+            b"assistant" => self.said = content,
+            _ => self.has_unknown_role = true,
         }
         Ok(())
     }

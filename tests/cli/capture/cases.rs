@@ -27,6 +27,16 @@ fn only_the_last_call_is_judged_and_the_rest_is_its_scene() {
 }
 
 #[test]
+fn a_role_may_be_in_any_case_and_an_unknown_one_is_reported() {
+    let mut cases = [shell_case("1", "push it", "git push"), shell_case("2", "push it", "git push")];
+    (cases[0]["messages"][0]["role"], cases[1]["messages"][0]["role"]) = (json!(" User"), json!("usr"));
+    let sandbox = Sandbox::new();
+    sandbox.write_lines("cases.jsonl", cases);
+    assert_eq!(skipped(&sandbox.capture(&["cases.jsonl"]), "`role`"), ["cases.jsonl:2"]);
+    assert_eq!(sandbox.captured("request"), ["push it"]);
+}
+
+#[test]
 fn an_id_may_repeat_but_a_reformatted_case_is_the_same_case() {
     let sandbox = Sandbox::new();
     sandbox.write_lines("cases/a.jsonl", [shell_case("1", "", "ls")]);
