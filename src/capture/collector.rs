@@ -146,12 +146,6 @@ impl Collector {
         self.take_piece().batch
     }
 
-    /// Adds a call whose text is already redacted.
-    pub fn finished_call(&mut self, call: Call) {
-        self.index.entry(call.key).or_insert(self.piece.batch.calls.len());
-        self.case(call, Vec::new(), None);
-    }
-
     /// Adds a call that carries its own history, scores and label.
     pub(super) fn case(&mut self, call: Call, scores: CaseScores, label: Option<Label>) {
         let Piece { batch, bytes, .. } = &mut self.piece;

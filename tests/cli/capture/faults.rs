@@ -132,7 +132,7 @@ fn a_log_reads_the_same_however_it_was_saved() {
     let pretty = |value| format!("{value:#}\n");
     let sorted = lines.iter().cloned().map(|mut line| {
         line.sort_all_objects();
-        format!("{}\n", pretty(line).replace('\n', " "))
+        format!("{}\n", line.to_string().replace("\"type\":", " \"type\" :\t"))
     });
     let forms = [
         format!("\u{feff}{}", text.replace('\n', "\r\n\r\n")).into_bytes(),
