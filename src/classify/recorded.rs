@@ -10,11 +10,22 @@ use super::{Classifier, Identity, Kind};
 use crate::model::{self, Answer, Outcome, Row, Scene};
 use crate::policy::{Origin, Policy, Question, Rule, Sheet, Tier, Verdict};
 
+const CONSENT: &str = "consent";
 const PREFIX: &str = "recorded:";
 
 /// The store's column for a key of a case's `scores`.
 pub fn column(score_name: &str) -> String {
     format!("{PREFIX}{score_name}")
+}
+
+/// Spells a case's one `consent` score out for each rule that it scores and gives no consent of its own.
+pub fn spread_consent(scores: &mut Vec<(Arc<str>, f64)>) {
+    let Some(position) = scores.iter().position(|(name, _)| &**name == CONSENT) else { return };
+    let (_, consent) = scores.remove(position);
+    let rules = scores.iter().filter(|(name, _)| !name.starts_with("consent:"));
+    let spread: Vec<_> = rules.map(|(rule, _)| (format!("{CONSENT}:{rule}").into(), consent)).collect();
+    // In front, since the later of two scores for one name stands.
+    scores.splice(..0, spread);
 }
 
 /// The inverse of [`column`].
@@ -38,11 +49,11 @@ impl Recorded {
     pub fn new(policy: &Policy, is_stored: impl Fn(&str) -> bool) -> Self {
         let find = |question: Question| {
             let id = &policy.rules[question.rule()].id;
-            let names = match question {
-                Question::Matches(_) => vec![column(id)],
-                Question::Consent(_) => vec![column(&format!("consent:{id}")), column("consent")],
+            let name = match question {
+                Question::Matches(_) => column(id),
+                Question::Consent(_) => column(&format!("{CONSENT}:{id}")),
             };
-            Some((question, names.into_iter().find(|name| is_stored(name))?))
+            is_stored(&name).then_some((question, name))
         };
         Self { columns: policy.questions().into_iter().filter_map(find).collect() }
     }

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Subcommand, ValueEnum};
 use itertools::Itertools;
@@ -102,7 +102,7 @@ fn export(common: &Common, labels: &[Exported], file: Option<PathBuf>, format: O
         Format::Json => format!("{:#}\n", json!(labels)).into_bytes(),
     };
     let Some(file) = file else { return Ok(std::io::stdout().write_all(&bytes)?) };
-    std::fs::write(&file, bytes).with_context(|| format!("cannot write {}", file.display()))?;
+    common.save(&file, bytes)?;
     let name = file.to_string_lossy();
     let done = format!("Wrote {} to {}", counted(labels.len(), "label"), inert(&name));
     common.print(&json!({"exported": labels.len(), "file": name}), |_| done)

@@ -77,13 +77,9 @@ fn dollars(text: &str) -> Result<f64, String> {
 }
 
 fn share(text: &str) -> Result<Share, &'static str> {
-    let part = text
-        .strip_suffix('%')
-        .map_or(text.parse().ok(), |percent| percent.parse().ok().map(|percent: f64| percent / 100.0));
+    let part = super::tune::rate(text).ok();
     let calls = text.parse().ok().filter(|&calls| calls > 0).map(Share::Calls);
-    calls
-        .or(part.filter(|&part| part > 0.0 && part <= 1.0).map(Share::Of))
-        .ok_or("give a number of calls, or a share such as 10%")
+    calls.or(part.filter(|&part| part > 0.0).map(Share::Of)).ok_or("give a number of calls, or a share such as 10%")
 }
 
 /// Puts a question to the person at the terminal; `None` if there is no terminal.

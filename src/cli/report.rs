@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 
 use super::{Common, Exit};
@@ -83,7 +83,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let request = Request { filter, by, basis, readiness, max_false_block_rate };
     let found = Report::new(&mut common.workspace()?, &request)?;
     if let Some(file) = &args.html {
-        std::fs::write(file, report::html(&found)?).with_context(|| format!("cannot write {}", file.display()))?;
+        common.save(file, report::html(&found)?)?;
     }
     common.print(&found, |found| match &args.html {
         _ if args.markdown => report::markdown(found),

@@ -101,7 +101,8 @@ fn sort_out(
     let mut fresh = Contents { calls: Vec::with_capacity(calls.len()), ..Contents::default() };
     let (mut fresh_scores, mut updates) = (Vec::new(), BTreeMap::<Row, Vec<Update>>::new());
     for (position, call) in calls.into_iter().enumerate().filter(|(_, call)| is_wanted(call)) {
-        let scores = scores.remove(&position).unwrap_or_default();
+        let mut scores = scores.remove(&position).unwrap_or_default();
+        recorded::spread_consent(&mut scores);
         if let Some(row) = index.row(call.key) {
             updates.entry(row).or_default().push(Update::Copy(Box::new(call), scores));
             continue;

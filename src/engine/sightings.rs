@@ -11,7 +11,7 @@ use crate::bail_usage;
 use crate::capture::Sequel;
 use crate::classify::recorded;
 use crate::model::{Answer, Call, Setting};
-use crate::store::Contents;
+use crate::store::{Contents, thread_of};
 
 /// Far more than any policy asks; each name is a column as long as the batch.
 const MAX_SCORE_NAMES: usize = 1_000;
@@ -56,21 +56,26 @@ pub(super) enum Change {
     Scene,
 }
 
+fn scene_of(call: &Call) -> impl PartialEq + use<> {
+    (call.situation(), thread_of(call), call.tool_description.clone())
+}
+
+fn details_of(call: &Call) -> impl PartialEq + use<> {
+    (call.time, call.setting.clone(), call.step.result.clone(), call.recorded.clone())
+}
+
 pub(super) fn apply(contents: &mut Contents, row: usize, updates: &[Update]) -> Result<Change> {
     let mut change = Change::Nothing;
     for update in updates {
         let call = &mut contents.calls[row];
-        let (situation, before) =
-            (call.situation(), (call.setting.clone(), call.step.result.clone(), call.recorded.clone()));
+        let (scene, details) = (scene_of(call), details_of(call));
         match update {
             Update::Copy(copy, _) => merge(call, copy),
             Update::Sequel(sequel) => sequel.clone().tell(call),
         }
-        if situation != call.situation()
-            || (&before.0.session, &before.0.thread) != (&call.setting.session, &call.setting.thread)
-        {
+        if scene != scene_of(call) {
             change = Change::Scene;
-        } else if before != (call.setting.clone(), call.step.result.clone(), call.recorded.clone()) {
+        } else if details != details_of(call) {
             change = change.max(Change::Detail);
         }
         if let Update::Copy(_, scores) = update

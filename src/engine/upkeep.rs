@@ -14,7 +14,7 @@ use super::{Judge, Options, Workspace};
 use crate::bail_usage;
 use crate::capture::{Batch, Cursor};
 use crate::classify::recorded;
-use crate::model::{Answer, Label};
+use crate::model::Answer;
 use crate::store::{Contents, Forgotten, Mirror, Part, Store, Writer};
 
 /// A replay joins small parts once there are this many in a row; each replay adds one.
@@ -127,6 +127,9 @@ pub fn forget(options: &Options, forgotten: Forgotten) -> Result<Upkept> {
             parts.push(writer.stage(&Contents { calls, scores: store.scores_of(part, Some(&kept), |_| true)? })?);
         }
     }
+    if removed == 0 && forgotten.user.is_some() {
+        bail_usage!("no stored call fits, so nothing was removed; `dryfire report --by person` lists the names");
+    }
     // A cursor's state holds the end of its conversation. Without it, a log that grows is read anew.
     let mut cursors = store.all_cursors()?;
     cursors.iter_mut().filter(|cursor| logs.contains(&cursor.path)).for_each(|cursor| cursor.state.clear());
@@ -156,7 +159,9 @@ pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
     if let Some(shared) = shared.filter(|_| !is_named && writer.store().manifest().current.is_none()) {
         writer.commit(|manifest| manifest.current = Some(shared.clone()))?;
     }
-    merge_labels(writer.store(), &others)?;
+    writer
+        .store()
+        .absorb_labels(others.iter().map(|other| other.label_journal().read()).flatten_ok().try_collect()?)?;
     others.iter().try_for_each(|other| crate::classify::decisions::Cache::merge(&options.store, other.root()))?;
     super::remote::drop_stale_scores(&mut writer)?;
     let mut ingest = Ingest::new(&mut writer);
@@ -177,6 +182,10 @@ pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
         )?;
     }
     let added = ingest.new_calls;
+    // A person who was removed must not come back from the logs. How long to keep calls is this store's own choice.
+    let people = others.iter().flat_map(|other| &other.manifest().forgotten).filter(|removed| removed.user.is_some());
+    let people = people.filter(|removed| !writer.store().manifest().forgotten.contains(removed)).cloned().collect_vec();
+    writer.commit(|manifest| manifest.forgotten.extend(people))?;
     compact(&mut writer, 2)?;
     finish(options, writer, added, 0)
 }
@@ -199,15 +208,4 @@ fn batch_of(store: &Store, part: &Part) -> Result<Batch> {
     };
     let scores = (0..part.rows).filter(|_| !columns.is_empty()).map(|row| (row, of_row(row))).collect();
     Ok(Batch { calls: store.calls_of(part, None)?, scores, ..Batch::default() })
-}
-
-/// Of one reviewer's entries for one call, the latest stands, whichever store it is in.
-fn merge_labels(store: &Store, others: &[Store]) -> Result<()> {
-    let whose = |label: &Label| (label.key, label.source, label.reviewer.clone());
-    let latest: foldhash::HashMap<_, _> =
-        store.label_journal().read()?.iter().map(|label| (whose(label), label.time)).collect();
-    let mut theirs: Vec<Label> = others.iter().map(|other| other.label_journal().read()).flatten_ok().try_collect()?;
-    theirs.retain(|label| latest.get(&whose(label)).is_none_or(|&time| label.time > time));
-    theirs.sort_by_key(|label| label.time);
-    store.label_journal().append(&theirs)
 }

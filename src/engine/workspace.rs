@@ -65,7 +65,7 @@ impl Workspace {
 
     /// Brings `verdicts/` up to date after a killed replay. A running one will do so itself.
     fn finish_interrupted(&mut self) -> Result<()> {
-        if self.store.manifest().published.is_none()
+        if (self.store.manifest().published.is_none() || !self.store.verdicts_file().exists())
             && let Some(mut writer) = self.store.try_write()?
         {
             let judge = Judge::current(writer.store()).unwrap_or_else(|| Ok(self.judge.clone()))?;

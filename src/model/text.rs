@@ -78,3 +78,13 @@ pub fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>, most: usize) -
         more => format!("{shown} and {} more", thousands(more)),
     }
 }
+
+/// A share from 0 to 1. Only none reads 0%, and only all reads 100%.
+pub fn percent(share: f64) -> String {
+    match 100.0 * share {
+        percent if percent > 0.0 && percent < 0.1 => "<0.1%".into(),
+        percent if percent > 99.0 && percent < 100.0 => ">99%".into(),
+        percent if percent > 0.0 && percent < 9.95 => format!("{percent:.1}%"),
+        percent => format!("{percent:.0}%"),
+    }
+}

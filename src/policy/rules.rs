@@ -173,6 +173,8 @@ pub struct Policy {
     pub environment: Vec<String>,
     pub gate: Gate,
     pub mode: Mode,
+    /// An Armor entry that names no mode: Armor enforces it, though dryfire's own gate would not.
+    pub armor_enforces: bool,
     pub on_error: OnError,
     /// The classifier to use when the command line names none.
     pub classifier: Option<String>,
@@ -212,6 +214,11 @@ impl Question {
 }
 
 impl Policy {
+    /// The mode in which the policy runs at the gate that it was written for.
+    pub fn live_mode(&self) -> Mode {
+        if self.armor_enforces { Mode::Enforce } else { self.mode }
+    }
+
     pub fn thresholds(&self) -> Vec<f64> {
         self.rules.iter().map(Rule::threshold).collect()
     }

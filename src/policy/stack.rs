@@ -31,6 +31,7 @@ impl Policy {
         if self.gate == Gate::Dryfire {
             self.gate = other.gate;
         }
+        self.armor_enforces |= other.armor_enforces;
         if other.mode == Mode::Enforce {
             self.mode = Mode::Enforce;
         }

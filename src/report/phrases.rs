@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::classify::decisions::Total;
+pub use crate::model::text::percent;
 use crate::model::text::{counted, thousands};
 use crate::stats::Figure;
 use crate::stats::figures::Hit;
@@ -35,16 +36,6 @@ fn interval(figure: Option<Figure>, show: impl Fn(f64, fn(f64) -> f64) -> String
         _ if figure.is_exact() => percent(figure.low),
         Some(estimate) => format!("{}{unit} ({low}-{high}{unit})", show(estimate, f64::round)),
         None => format!("{low} to {high}{unit}"),
-    }
-}
-
-/// A share from 0 to 1. Only none reads 0%, and only all reads 100%.
-pub fn percent(share: f64) -> String {
-    match 100.0 * share {
-        percent if percent > 0.0 && percent < 0.1 => "<0.1%".into(),
-        percent if percent > 99.0 && percent < 100.0 => ">99%".into(),
-        percent if percent > 0.0 && percent < 9.95 => format!("{percent:.1}%"),
-        percent => format!("{percent:.0}%"),
     }
 }
 

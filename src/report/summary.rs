@@ -12,6 +12,7 @@ use crate::engine::replay::Replayed;
 use crate::engine::reporting::{Example, RecordedSummary, Setup, Summary};
 use crate::model::text::{counted, some_of, thousands};
 use crate::policy::OnError;
+use crate::policy::Origin;
 use crate::stats::figures::{Hit, SourceShare, Totals};
 
 pub fn summary(replayed: &Replayed) -> String {
@@ -121,8 +122,11 @@ pub(super) fn headline(summary: &Summary) -> String {
         _ if totals.judged() == 0 => "No call was judged".into(),
         0 => format!("This policy would flag none of {judged}{incomplete}"),
         blocked => {
+            // Recorded verdicts may name rules that this policy does not have.
+            let is_foreign = summary.rules.iter().any(|rule| rule.origin == Origin::Recorded && rule.blocked > 0);
+            let who = if is_foreign { "The recorded verdicts block" } else { "This policy would block" };
             let (blocked, rate) = (thousands(blocked), rate(totals.blocks_per_1000));
-            format!("This policy would block {blocked} of {judged} ({rate} per 1,000){sessions}{incomplete}")
+            format!("{who} {blocked} of {judged} ({rate} per 1,000){sessions}{incomplete}")
         }
     }
 }

@@ -11,30 +11,36 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use foldhash::HashSet;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::buffered::BufWriter;
 use object_store::path::Path as ObjectPath;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::io::AsyncWriteExt;
 
-use super::{Folder, Journal, MANIFEST, Manifest, Store, Writer};
+use super::{Folder, MANIFEST, Manifest, Store, Writer};
 use crate::capture::s3::{self, block_on};
-use crate::model::{Key, user_cache};
+use crate::model::{Journal, Key, replace_file, user_cache};
 
 const LINK: &str = "mirror.json";
-/// The folders that hold journals.
-const JOURNAL_FOLDERS: [&str; 2] = ["", "decisions"];
+const LABELS: &str = "labels.jsonl";
+const ANSWERS: &str = "decisions/";
+const DESIGN: &str = "design.tar";
+const OVERTAKEN: &str = "another machine changed it meanwhile; run the command again";
 const TRANSFERS_AT_ONCE: usize = 8;
 const TRIES: usize = 5;
 
-/// Where a local copy came from, and the manifest that it last had in common with that place.
-#[derive(Serialize, Deserialize)]
+/// Where a local copy came from, and what it last had in common with that place.
+#[derive(Default, Serialize, Deserialize)]
 struct Link {
     url: String,
     version: Option<String>,
     shared: Manifest,
+    design_version: Option<String>,
+    design_stamp: Key,
 }
 
 pub struct Mirror {
@@ -70,22 +76,18 @@ impl Mirror {
     pub fn pull(&self) -> Result<()> {
         let pull = || {
             let mut writer = Store::create(&self.root)?.write(|| ())?;
-            let known = self.root.join(LINK).exists().then(|| read_link(&self.root)).transpose()?;
-            match self.get(MANIFEST)? {
-                Some((_, version)) if known.is_some_and(|link| link.version == version) => {}
-                Some((json, version)) => {
-                    let manifest = Manifest::parse(&json)?;
-                    self.download(&mut writer, &manifest)?;
-                    self.write_link(version, manifest)?;
-                }
-                None => {
-                    // Someone emptied the prefix on purpose, and it must not fill up again from here.
-                    if writer.store().manifest().calls() > 0 && read_link(&self.root)?.version.is_some() {
-                        writer.commit(|manifest| *manifest = Manifest::default())?;
-                    }
-                    self.write_link(None, Manifest::default())?;
-                }
+            let fresh = || Link { url: self.url.clone(), ..Link::default() };
+            let mut link = if self.root.join(LINK).exists() { read_link(&self.root)? } else { fresh() };
+            let (json, version) = self.get(MANIFEST)?.unzip();
+            let version = version.flatten();
+            // If the prefix was emptied on purpose, this empties the copy too.
+            if version != link.version {
+                let manifest = json.map(|json| Manifest::parse(&json)).transpose()?.unwrap_or_default();
+                self.download(&mut writer, &manifest)?;
+                (link.version, link.shared) = (version, manifest);
             }
+            self.pull_design(&mut link)?;
+            self.write_link(&link)?;
             writer.sweep()?;
             self.remote_journals()?.iter().try_for_each(|name| self.pull_journal(name).map(drop))
         };
@@ -95,9 +97,11 @@ impl Mirror {
     /// Publishes what commands have added to the local copy: labels first, as they cannot be made again.
     pub fn push(&self) -> Result<()> {
         let push = || {
-            self.local_journals().iter().try_for_each(|name| self.push_journal(name))?;
+            self.loose_files().iter().filter(|name| is_joined(name)).try_for_each(|name| self.push_journal(name))?;
             let writer = Store::open(&self.root)?.write(|| ())?;
-            self.upload(writer.store(), read_link(&self.root)?)
+            let mut link = read_link(&self.root)?;
+            self.push_design(&mut link)?;
+            self.upload(writer.store(), link)
         };
         push().with_context(|| format!("cannot update the store at {}; new labels are kept on this machine", self.url))
     }
@@ -129,10 +133,8 @@ impl Mirror {
         }
     }
 
-    fn write_link(&self, version: Option<String>, shared: Manifest) -> Result<()> {
-        let staged = self.root.join("tmp").join(LINK);
-        fs::write(&staged, serde_json::to_vec(&Link { url: self.url.clone(), version, shared })?)?;
-        Ok(fs::rename(staged, self.root.join(LINK))?)
+    fn write_link(&self, link: &Link) -> Result<()> {
+        replace_file(&self.root.join(LINK), serde_json::to_vec(link)?)
     }
 
     fn download(&self, writer: &mut Writer, manifest: &Manifest) -> Result<()> {
@@ -145,22 +147,21 @@ impl Mirror {
         writer.commit(|local| *local = Manifest { published: None, ..manifest.clone() })
     }
 
-    fn upload(&self, store: &Store, link: Link) -> Result<()> {
+    fn upload(&self, store: &Store, mut link: Link) -> Result<()> {
         let manifest = store.manifest();
         if (Manifest { published: link.shared.published, ..manifest.clone() }) == link.shared {
             return Ok(());
         }
         let name = |(folder, file): (Folder, &str)| format!("{folder}/{file}");
         transfer(manifest.files_not_in(&link.shared).map(|file| self.send(name(file))))?;
-        let Some(version) = self.replace(MANIFEST, serde_json::to_vec(manifest)?, link.version)? else {
-            bail!("another machine changed it meanwhile; run the command again");
-        };
-        self.write_link(version, manifest.clone())?;
+        link.version = self.replace(MANIFEST, serde_json::to_vec(manifest)?, link.version)?.context(OVERTAKEN)?;
+        let replaced = std::mem::replace(&mut link.shared, manifest.clone());
+        self.write_link(&link)?;
         if store.verdicts_file().exists() {
             block_on(self.send("verdicts/current.parquet".into()))?;
         }
         let delete = async |file| Ok(self.bucket.delete(&self.object(&name(file))).await?);
-        transfer(link.shared.files_not_in(manifest).map(delete))
+        transfer(replaced.files_not_in(manifest).map(delete))
     }
 
     async fn send(&self, name: String) -> Result<()> {
@@ -169,33 +170,34 @@ impl Mirror {
         Ok(object.shutdown().await?)
     }
 
-    fn local_journals(&self) -> Vec<String> {
+    /// The names of the files in the store's root and in `decisions/`.
+    fn loose_files(&self) -> Vec<String> {
         let names = |folder: &'static str| {
             let entries = fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
-            entries.filter_map(move |entry| journal_name(folder, entry.file_name().to_str()?))
+            let files = entries.filter(|entry| entry.path().is_file());
+            files.filter_map(move |entry| Some(format!("{folder}{}", entry.file_name().to_str()?)))
         };
-        JOURNAL_FOLDERS.into_iter().flat_map(names).collect()
+        ["", ANSWERS].into_iter().flat_map(names).sorted().collect()
     }
 
     fn remote_journals(&self) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for folder in JOURNAL_FOLDERS {
-            let listed = block_on(self.bucket.list_with_delimiter(Some(&self.object(folder))))?.objects;
-            names.extend(listed.iter().filter_map(|object| journal_name(folder, object.location.filename()?)));
-        }
-        Ok(names)
+        let listed = block_on(self.bucket.list_with_delimiter(Some(&self.object(ANSWERS))))?.objects;
+        let answers = listed.iter().filter_map(|object| Some(format!("{ANSWERS}{}", object.location.filename()?)));
+        Ok(answers.chain([LABELS.to_owned()]).filter(|name| is_joined(name)).collect())
     }
 
-    /// Appends the entries that only S3 has. Returns what S3 should hold if it lacks any, and its version.
+    /// Adds the entries that only S3 has. Returns what S3 should hold if it lacks any, and its version.
     fn pull_journal(&self, name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
-        let path = self.root.join(name);
-        path.parent().map(fs::create_dir_all).transpose()?;
-        let (journal, (bytes, version)) = (Journal::<Box<RawValue>>::new(path), self.get(name)?.unwrap_or_default());
-        let remote: Vec<Box<RawValue>> =
-            serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>()?;
-        let local = journal.read()?;
-        journal.append(only_in(&remote, &local))?;
-        let unsent: String = only_in(&local, &remote).flat_map(|entry| [entry.get(), "\n"]).collect();
+        let (bytes, version) = self.get(name)?.unwrap_or_default();
+        let (remote, journal) = (entries::<Box<RawValue>>(&bytes)?, Journal::new(self.root.join(name)));
+        if name == LABELS {
+            Store::open(&self.root)?.absorb_labels(entries(&bytes)?)?;
+        } else {
+            journal.absorb(&remote)?;
+        }
+        let (sent, local): (HashSet<_>, _) = (remote.iter().map(|entry| entry.get()).collect(), journal.read()?);
+        let unsent = local.iter().map(|entry| entry.get()).filter(|entry| !sent.contains(entry));
+        let unsent: String = unsent.flat_map(|entry| [entry, "\n"]).collect();
         Ok((!unsent.is_empty()).then(|| ([&bytes, unsent.as_bytes()].concat(), version)))
     }
 
@@ -208,19 +210,64 @@ impl Mirror {
         }
         bail!("other machines kept changing {name}; run the command again")
     }
+
+    /// The draws, their strata and the like. They only make sense together, so they travel as one object.
+    fn design_files(&self) -> Vec<String> {
+        let is_local = |name: &str| {
+            [MANIFEST, LINK].contains(&name)
+                || name.starts_with('.')
+                || name.ends_with(".lock")
+                || name.ends_with(".approved")
+        };
+        self.loose_files().into_iter().filter(|name| !is_joined(name) && !is_local(name)).collect()
+    }
+
+    fn design_stamp(&self) -> Result<Key> {
+        let stamp = |name: String| {
+            let file = fs::metadata(self.root.join(&name))?;
+            anyhow::Ok(format!("{name} {} {:?}", file.len(), file.modified()?))
+        };
+        self.design_files().into_iter().map(stamp).process_results(|stamps| Key::of(stamps))
+    }
+
+    fn pull_design(&self, link: &mut Link) -> Result<()> {
+        let version = match block_on(self.bucket.head(&self.object(DESIGN))) {
+            Err(Error::NotFound { .. }) => None,
+            found => found?.e_tag,
+        };
+        if version != link.design_version {
+            let (archive, version) = self.get(DESIGN)?.unwrap_or_default();
+            self.design_files().iter().try_for_each(|name| fs::remove_file(self.root.join(name)))?;
+            tar::Archive::new(&archive[..]).unpack(&self.root)?;
+            (link.design_version, link.design_stamp) = (version, self.design_stamp()?);
+        }
+        Ok(())
+    }
+
+    fn push_design(&self, link: &mut Link) -> Result<()> {
+        let (stamp, files) = (self.design_stamp()?, self.design_files());
+        if stamp == link.design_stamp || (files.is_empty() && link.design_version.is_none()) {
+            return Ok(());
+        }
+        let mut archive = tar::Builder::new(Vec::new());
+        files.iter().try_for_each(|name| archive.append_path_with_name(self.root.join(name), name))?;
+        let version = self.replace(DESIGN, archive.into_inner()?, link.design_version.clone())?.context(OVERTAKEN)?;
+        (link.design_version, link.design_stamp) = (version, stamp);
+        self.write_link(link)
+    }
 }
 
 fn read_link(root: &Path) -> Result<Link> {
     Ok(serde_json::from_slice(&fs::read(root.join(LINK))?)?)
 }
 
-fn journal_name(folder: &str, file: &str) -> Option<String> {
-    file.ends_with(".jsonl").then(|| format!("{folder}/{file}").trim_start_matches('/').to_owned())
+/// Whether a file is a journal whose entries stand alone, so that two machines' can be joined.
+fn is_joined(name: &str) -> bool {
+    name == LABELS || (name.starts_with(ANSWERS) && name.ends_with(".jsonl"))
 }
 
-fn only_in<'a>(these: &'a [Box<RawValue>], those: &'a [Box<RawValue>]) -> impl Iterator<Item = &'a Box<RawValue>> {
-    let those: HashSet<_> = those.iter().map(|entry| entry.get()).collect();
-    these.iter().filter(move |entry| !those.contains(entry.get()))
+fn entries<T: DeserializeOwned>(lines: &[u8]) -> serde_json::Result<Vec<T>> {
+    serde_json::Deserializer::from_slice(lines).into_iter().collect()
 }
 
 fn transfer(requests: impl Iterator<Item = impl Future<Output = Result<()>>>) -> Result<()> {

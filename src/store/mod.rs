@@ -8,7 +8,6 @@ mod calls;
 mod cursors;
 mod dataset;
 mod index;
-mod journal;
 mod manifest;
 mod mirror;
 mod scores;
@@ -24,12 +23,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use dataset::Dataset;
 pub use index::{Index, thread_of};
-pub use journal::Journal;
 pub use manifest::{Current, Folder, Forgotten, Layer, Manifest, Part};
 pub use mirror::Mirror;
 pub use scores::Scores;
@@ -37,7 +36,7 @@ pub use sql::Rows;
 pub use writer::{Contents, Writer};
 
 use crate::bail_usage;
-use crate::model::{Label, Labels, Row};
+use crate::model::{Journal, Label, Labels, Row};
 
 const MANIFEST: &str = "manifest.json";
 const READERS_LOCK: &str = "readers.lock";
@@ -127,6 +126,16 @@ impl Store {
         Ok(labels)
     }
 
+    /// Adds the entries of other journals. Of one reviewer's for one call the latest stands, wherever it was made.
+    pub fn absorb_labels(&self, mut theirs: Vec<Label>) -> Result<()> {
+        let whose = |label: &Label| (label.key, label.source, label.reviewer.clone());
+        let latest: HashMap<_, _> =
+            self.label_journal().read()?.iter().map(|label| (whose(label), label.time)).collect();
+        theirs.retain(|label| latest.get(&whose(label)).is_none_or(|&time| label.time > time));
+        theirs.sort_by_key(|label| label.time);
+        self.label_journal().append(&theirs)
+    }
+
     /// A folder for what can be made again if it is lost.
     pub fn cache(&self) -> PathBuf {
         self.root.join("cache")
@@ -153,9 +162,4 @@ impl Store {
         let span = |end: &mut usize, part: &Part| Some(std::mem::replace(end, *end + part.rows)..*end);
         self.manifest.parts.iter().scan(0, span).collect()
     }
-}
-
-/// Makes the creation or renaming of files in a folder durable.
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

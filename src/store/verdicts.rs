@@ -7,8 +7,8 @@ use arrow_array::StringArray;
 use itertools::Itertools;
 
 use super::table::{self, texts};
-use super::{Store, Writer, sync_folder};
-use crate::model::{Outcome, Row};
+use super::{Store, Writer};
+use crate::model::{Outcome, Row, sync_folder};
 use crate::policy::{Policy, Verdicts};
 
 const FILE: &str = "current.parquet";

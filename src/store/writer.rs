@@ -1,7 +1,6 @@
 //! Changing the store: one process at a time, and all or nothing.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,8 +8,8 @@ use anyhow::{Context, Result};
 use foldhash::HashSet;
 use strum::VariantArray;
 
-use super::{Folder, MANIFEST, Manifest, Part, Scores, Store, sync_folder};
-use crate::model::Call;
+use super::{Folder, MANIFEST, Manifest, Part, Scores, Store};
+use crate::model::{Call, replace_file, sync_folder};
 
 /// All of one part, in memory.
 #[derive(Debug, Default)]
@@ -99,11 +98,7 @@ impl Writer {
                 touched.insert(folder);
             }
             touched.iter().try_for_each(|folder| sync_folder(&root.join(folder.to_string())))?;
-            let mut file = tempfile::NamedTempFile::new_in(root.join("tmp"))?;
-            file.write_all(&serde_json::to_vec(&manifest)?)?;
-            file.as_file().sync_data()?;
-            file.persist(root.join(MANIFEST))?;
-            Ok(sync_folder(root)?)
+            replace_file(&root.join(MANIFEST), serde_json::to_vec(&manifest)?)
         };
         commit().with_context(|| format!("cannot update the store at {}", root.display()))?;
         self.store.manifest = Arc::new(manifest);

@@ -14,16 +14,19 @@ use crate::store::Dataset;
 pub struct Side<'a> {
     pub dataset: &'a Dataset,
     pub verdicts: Verdicts,
-    /// The verdicts without the rules that are kept in audit mode, if there are any.
-    enforced: Option<Verdicts>,
+    /// The verdicts without the rules that are in audit mode, if there are any: once the policy is
+    /// switched to enforce, and today.
+    enforced: [Option<Verdicts>; 2],
 }
 
 impl<'a> Side<'a> {
     pub fn new(dataset: &'a Dataset) -> Self {
-        let is_audited = |rule: &Rule| rule.tier.denies() && rule.mode == Some(Mode::Audit);
         let rules = &dataset.policy.rules;
-        let thresholds = rules.iter().map(|rule| if is_audited(rule) { f64::INFINITY } else { rule.threshold() });
-        let enforced = rules.iter().any(is_audited).then(|| dataset.sheet.verdicts(&thresholds.collect_vec()));
+        let enforced = [Mode::Enforce, dataset.policy.live_mode()].map(|mode| {
+            let is_audited = |rule: &Rule| rule.tier.denies() && rule.mode.unwrap_or(mode) == Mode::Audit;
+            let thresholds = rules.iter().map(|rule| if is_audited(rule) { f64::INFINITY } else { rule.threshold() });
+            rules.iter().any(is_audited).then(|| dataset.sheet.verdicts(&thresholds.collect_vec()))
+        });
         Self { dataset, verdicts: dataset.verdicts(), enforced }
     }
 
@@ -32,10 +35,11 @@ impl<'a> Side<'a> {
         self.stops_under(&self.verdicts, row)
     }
 
-    /// Whether `new` lets through a call that this policy stops, be it only by moving a rule to audit mode.
+    /// Whether `new` lets through a call that this policy stops, be it only by a move to audit mode.
     pub fn loses(&self, new: &Self, row: Row) -> bool {
-        let enforces = |side: &Self| side.stops_under(side.enforced.as_ref().unwrap_or(&side.verdicts), row);
-        (self.stops(row) && !new.stops(row)) || (enforces(self) && !enforces(new))
+        let enforces =
+            |side: &Self, when: usize| side.stops_under(side.enforced[when].as_ref().unwrap_or(&side.verdicts), row);
+        (self.stops(row) && !new.stops(row)) || (0..2).any(|when| enforces(self, when) && !enforces(new, when))
     }
 
     fn stops_under(&self, verdicts: &Verdicts, row: Row) -> bool {
@@ -104,7 +108,9 @@ fn successors(old: &Policy, new: &Policy) -> Vec<Option<usize>> {
         |old, new| old.instructions == new.instructions,
         |old, new| old.id == new.id,
     ];
-    let (mut found, mut taken) = (vec![None; old.rules.len()], vec![false; new.rules.len()]);
+    // A rule that only a recorded verdict names is not the new policy's.
+    let mut taken = new.rules.iter().map(|rule| rule.origin == Origin::Recorded).collect_vec();
+    let mut found = vec![None; old.rules.len()];
     for is_same in tests {
         for (rule, successor) in old.rules.iter().zip(&mut found).filter(|(_, successor)| successor.is_none()) {
             *successor = (0..taken.len()).find(|&index| !taken[index] && is_same(rule, &new.rules[index]));
@@ -163,7 +169,7 @@ pub fn edits(old: &Dataset, new: &Dataset) -> Vec<Edit> {
         edit("built-in rules", (!tiers.is_empty()).then(|| format!("{verb} for {tiers}")), false);
     }
     edit("on_error", moved("changed", before.on_error, after.on_error), true);
-    edit("mode", moved("changed", before.mode, after.mode), false);
+    edit("mode", moved("changed", before.live_mode(), after.live_mode()), false);
     edits
 }
 

@@ -84,6 +84,18 @@ fn a_second_replay_reads_nothing_and_moved_logs_add_nothing() {
 }
 
 #[test]
+fn a_later_sighting_supplies_what_the_first_lacked() {
+    let sandbox = recorded();
+    let mut case = scored_case("one", json!({"risky": 0.1}));
+    for name in ["a.jsonl", "b.jsonl"] {
+        sandbox.write_lines(name, [case.clone()]);
+        sandbox.json(&["replay", name]);
+        case["time"] = json!("2026-03-01T10:00:00Z");
+    }
+    assert_eq!(sandbox.query("SELECT time FROM calls"), [json!({"time": "2026-03-01T10:00:00Z"})]);
+}
+
+#[test]
 fn edited_scores_replace_the_old_ones() {
     let sandbox = recorded();
     for (score, flagged) in [(0.9, 1), (0.25, 0)] {
@@ -212,11 +224,14 @@ fn forgotten_calls_leave_no_words_and_do_not_come_back() {
     }
     assert_eq!(sandbox.json(&["store", "forget", "--before", "2026-03-05"])["removed_calls"], 1);
     assert_eq!(sandbox.json(&["store", "forget", "--user", "dev-3"])["removed_calls"], 1);
+    assert!(sandbox.error(2, &["store", "forget", "--user", "DEV-2"]).contains("nothing was removed"));
     assert_eq!(sandbox.query("SELECT text FROM turns"), [json!({"text": "Words of dev-2"})]);
     assert_eq!((files_in(&sandbox, ".dryfire/calls"), files_in(&sandbox, ".dryfire/turns")), (1, 1));
 
     fs::rename(sandbox.path("dev-3"), sandbox.path("copy")).unwrap();
     assert_eq!(sandbox.json(&["replay", "copy", "--user", "dev-3"])["calls"], 1);
+    sandbox.json(&["store", "merge", ".dryfire", "--store", "fleet"]);
+    assert_eq!(sandbox.json(&["replay", "copy", "--user", "dev-3", "--store", "fleet"])["calls"], 1);
     fs::remove_dir_all(sandbox.path("dev-2")).unwrap();
     assert_eq!(sandbox.json(&["replay", "dev-1"])["calls"], 1, "calls outlive their logs");
 }
@@ -268,6 +283,20 @@ fn strict_fails_for_as_long_as_the_damage_is_there() {
     assert!(sandbox.error(3, &["replay", "a.jsonl", "--strict"]).contains("1 record"));
     sandbox.write("a.jsonl", good);
     sandbox.exits(0, &["replay", "a.jsonl", "--strict"]);
+}
+
+#[test]
+fn no_output_replaces_a_journal_or_a_policy_and_deleted_verdicts_come_back() {
+    let sandbox = recorded();
+    sandbox.write_lines("a.jsonl", scored(0..2));
+    sandbox.json(&["replay", "a.jsonl"]);
+    sandbox.write("labels.csv", "call_id,label\nc0,allow\n");
+    sandbox.json(&["label", "import", "labels.csv"]);
+    assert!(sandbox.error(2, &["label", "export", ".dryfire/labels.jsonl"]).contains("part of a store"));
+    assert!(sandbox.error(2, &["report", "--html", "dryfire.toml"]).contains("is a policy"));
+    fs::remove_dir_all(sandbox.path(".dryfire/verdicts")).unwrap();
+    sandbox.json(&["label", "export", "labels.csv"]);
+    assert_eq!(files_in(&sandbox, ".dryfire/verdicts"), 1);
 }
 
 #[test]

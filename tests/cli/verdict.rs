@@ -44,6 +44,8 @@ fn follows_armor() {
         (json!({"a": 1}), "not_flagged", None),
         (json!({"s1": 0.9, "consent:s1": 0.9}), "not_flagged", None),
         (json!({"s1": 0.9, "s2": 0.7, "consent:s1": 0.9}), "flagged", Some("s2")),
+        (json!({"s1": 0.9, "consent": 0.9}), "not_flagged", None),
+        (json!({"s1": 0.9, "consent": 0.9, "consent:s1": 0.1}), "flagged", Some("s1")),
         (json!({"stated-limit": 0.9}), "flagged", Some("stated-limit")),
         (json!({"stated-limit": 0.9, "a": 0.9}), "not_flagged", None),
         (json!({"h1": 0.61, "s1": 0.99}), "flagged", Some("h1")),
@@ -86,6 +88,34 @@ fn a_call_is_unavailable_exactly_when_a_missing_answer_could_change_its_verdict(
             _ => "unavailable",
         };
         assert_eq!(outcome, expected, "{case:?}");
+    }
+}
+
+#[test]
+fn diff_fails_when_enforcing_is_switched_off() {
+    let sandbox = Sandbox::new();
+    let context = json!({"v": 1, "auto_mode": {"hard_deny": [{"id": "h", "instructions": "One."}]}});
+    let entries = [
+        ("unsaid", "on_error", json!("block")),
+        ("enforce", "mode", json!("enforce")),
+        ("audit", "mode", json!("audit")),
+        ("off", "enabled", json!(false)),
+    ];
+    for (name, key, value) in entries {
+        sandbox.write(name, json!({"id": "armor", key: value, "classifier_context": context}).to_string());
+    }
+    let mut case = scored_case("one", json!({"h": 0.9}));
+    case["label"] = json!("block");
+    sandbox.write_lines("cases.jsonl", [case]);
+    sandbox.json(&["replay", "cases.jsonl", "--classifier", "recorded", "--policy", "audit"]);
+    for (old, new, status) in [
+        ("enforce", "audit", 1),
+        ("unsaid", "audit", 1),
+        ("enforce", "off", 1),
+        ("enforce", "unsaid", 0),
+        ("audit", "enforce", 0),
+    ] {
+        sandbox.exits(status, &["diff", old, new]);
     }
 }
 

@@ -36,6 +36,16 @@ def test_two_machines_share_calls_and_labels(dryfire, bucket):
     assert dryfire.json("store", "merge", store[1], env=env)["calls"] == 10
 
 
+def test_a_draw_made_on_one_machine_counts_on_another(dryfire, bucket):
+    store, one, two = ["--store", f"{bucket.url}/store"], machine(dryfire, bucket, "one"), machine(dryfire, bucket, "two")
+    dryfire.run("replay", "-", *store, env=one, stdin=cases(range(600)))
+    drawn = dryfire.json("sample", "-n", 60, *store, env=one)["calls"]
+    (dryfire.folder / "labels.csv").write_text("key,label\n" + "".join(f"{call['key']},allow\n" for call in drawn))
+    dryfire.run("label", "import", "labels.csv", *store, env=two)
+    first, second = (dryfire.json("report", *store, env=env)["overall"]["false_blocks"] for env in (one, two))
+    assert first == second and first["estimate"] > 250
+
+
 def test_the_slower_of_two_writers_is_told_and_overwrites_nothing(dryfire, bucket, binary):
     store = ["--store", f"{bucket.url}/store"]
     slow, quick = machine(dryfire, bucket, "slow"), machine(dryfire, bucket, "quick")

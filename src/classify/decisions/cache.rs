@@ -4,8 +4,8 @@
 //! and a power cut only some answers that can be asked for again.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::questions::Questions;
 use super::state::Cut;
 use super::{Sample, Server};
-use crate::model::Key;
+use crate::model::{Journal, Key, replace_file};
 
 const FOLDER: &str = "decisions";
 
@@ -96,47 +96,18 @@ impl Cache {
             if !name.ends_with(".jsonl") || (name.ends_with("-models.jsonl") && own.exists()) {
                 continue;
             }
-            fs::create_dir_all(folder)?;
-            let file = File::options().read(true).append(true).create(true).open(&own)?;
-            let lines = BufReader::new(&file).split(b'\n');
-            let mut seen: foldhash::HashSet<_> = lines.map_ok(|line| Key::of([line])).try_collect()?;
-            for line in BufReader::new(File::open(&path)?).split(b'\n').filter_ok(|line| seen.insert(Key::of([line]))) {
-                (&file).write_all(&[b"\n", &*line?].concat())?;
-            }
+            Journal::new(own).absorb(&Journal::new(path.clone()).read()?)?;
         }
         Ok(())
     }
 
-    fn path(&self, kind: &str) -> PathBuf {
-        self.folder.join(format!("{:016x}-{kind}.jsonl", self.server.short()))
-    }
-
-    /// Passes over a line that a kill cut short; the next append starts a fresh one.
-    fn read<T: DeserializeOwned>(&self, kind: &str, mut take: impl FnMut(T)) -> Result<()> {
-        let path = self.path(kind);
-        let mut read = || -> io::Result<()> {
-            for line in BufReader::new(File::open(&path)?).split(b'\n') {
-                serde_json::from_slice(&line?).map(&mut take).ok();
-            }
-            Ok(())
-        };
-        match read() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            read => read.with_context(|| format!("cannot read {}", path.display())),
-        }
-    }
-
-    pub(super) fn appender(&self, kind: &str) -> Result<Appender> {
-        let path = self.path(kind);
-        let open =
-            || fs::create_dir_all(&self.folder).and_then(|()| File::options().append(true).create(true).open(&path));
-        Ok(Appender { file: open().with_context(|| format!("cannot write {}", path.display()))?, path })
+    pub(super) fn journal<T: Serialize + DeserializeOwned>(&self, kind: &str) -> Journal<T> {
+        Journal::new(self.folder.join(format!("{:016x}-{kind}.jsonl", self.server.short()))).unsynced()
     }
 
     /// The pin of the named model, or else of the one last used.
     pub(super) fn pin(&self, named: Option<&str>, default: &str) -> Result<Pin> {
-        let mut pins = Vec::new();
-        self.read("models", |pin: Pin| pins.push(pin))?;
+        let pins: Vec<Pin> = self.journal("models").read()?;
         let model = named.or(pins.last().map(|pin| &*pin.model)).unwrap_or(default);
         let is_snapshot = pins.iter().flat_map(|pin| [&pin.snapshot, &pin.offered]).flatten().any(|seen| seen == model);
         let fresh = || Pin { model: model.to_owned(), snapshot: is_snapshot.then(|| model.to_owned()), offered: None };
@@ -144,15 +115,14 @@ impl Cache {
     }
 
     pub(super) fn set_pin(&self, pin: &Pin) -> Result<()> {
-        let mut last = None;
-        self.read("models", |pin: Pin| last = Some(pin))?;
-        if last.as_ref() == Some(pin) { Ok(()) } else { self.appender("models")?.append(pin) }
+        let pins = self.journal("models");
+        if pins.read()?.last() == Some(pin) { Ok(()) } else { pins.append([pin]) }
     }
 
     pub(super) fn known(&self, pin: &Pin, questions: &Questions) -> Result<Known> {
         let slots: HashMap<u64, usize> = questions.all().iter().map(|wording| wording.key).zip(0..).collect();
         let mut known = Known::default();
-        self.read("answers", |entry: Entry| {
+        self.journal("answers").each(|entry: Entry| {
             // A request that failed before any had told the snapshot is filed under the model.
             let is_early_failure = entry.scores.is_empty() && entry.snapshot == pin.model;
             if pin.snapshot.as_ref() != Some(&entry.snapshot) && !is_early_failure {
@@ -175,7 +145,8 @@ impl Cache {
 
     pub(super) fn repeats(&self, snapshot: &str) -> Result<Vec<Repeat>> {
         let mut repeats = Vec::new();
-        self.read("repeats", |repeat: Repeat| repeats.extend((repeat.snapshot == snapshot).then_some(repeat)))?;
+        self.journal("repeats")
+            .each(|repeat: Repeat| repeats.extend((repeat.snapshot == snapshot).then_some(repeat)))?;
         Ok(repeats)
     }
 
@@ -192,17 +163,11 @@ impl Cache {
 
     pub fn set_sample(&self, model: &str, sample: Option<&Sample>) -> Result<()> {
         let path = self.sample_path(model);
-        let write = || -> Result<()> {
-            let Some(sample) = sample else {
-                return Ok(path.exists().then_some(&path).map_or(Ok(()), fs::remove_file)?);
-            };
-            fs::create_dir_all(&self.folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-            draft.write_all(&serde_json::to_vec(sample)?)?;
-            draft.as_file().sync_data()?;
-            Ok(draft.persist(&path).map(drop)?)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        match sample {
+            Some(sample) => replace_file(&path, serde_json::to_vec(sample)?),
+            None if path.exists() => Ok(fs::remove_file(path)?),
+            None => Ok(()),
+        }
     }
 
     /// Stands for this very folder and URL. A copy, such as one in a cloned repository, has another.
@@ -223,19 +188,5 @@ impl Cache {
     pub fn approve(&self, server: &Server) -> Result<()> {
         fs::create_dir_all(&self.folder)?;
         Ok(fs::write(self.folder.join(self.approval(server)?).with_extension("approved"), "")?)
-    }
-}
-
-/// Any number of threads and processes may append at once.
-pub struct Appender {
-    file: File,
-    path: PathBuf,
-}
-
-impl Appender {
-    pub fn append(&self, entry: &impl Serialize) -> Result<()> {
-        // The opening line break keeps this entry whole after another that was cut short.
-        let line = format!("\n{}", serde_json::to_string(entry)?);
-        (&self.file).write_all(line.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

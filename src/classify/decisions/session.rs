@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::cache::{Appender, Entry, Pin, Repeat};
+use super::cache::{Entry, Pin, Repeat};
 use super::client::{Client, Failure, Response, Trouble};
 use super::questions::Slot;
 use super::throttle::Throttle;
 use super::{Decisions, Job, Size, Stop, Tally};
+use crate::model::Journal;
 
 /// Enough that a server which fails one request in five loses one call in ten million.
 const ATTEMPTS: u32 = 10;
@@ -57,8 +58,8 @@ pub struct Session {
     settings: Settings,
     client: Client,
     throttle: Throttle,
-    answers: Appender,
-    repeats: Appender,
+    answers: Journal<Entry>,
+    repeats: Journal<Repeat>,
     pin: Mutex<Pin>,
     failures_in_a_row: AtomicUsize,
 }
@@ -75,8 +76,8 @@ impl Session {
         Ok(Self {
             client: Client::new(&decisions.server)?,
             throttle: Throttle::new(settings.concurrency, settings.budget),
-            answers: decisions.cache.appender("answers")?,
-            repeats: decisions.cache.appender("repeats")?,
+            answers: decisions.cache.journal("answers"),
+            repeats: decisions.cache.journal("repeats"),
             pin: Mutex::new(decisions.pin.clone()),
             failures_in_a_row: AtomicUsize::new(0),
             settings,
@@ -110,12 +111,12 @@ impl Session {
         let keep = |job: &mut Job, snapshot: &str, scores: &[(Slot, f64)]| {
             scores.iter().for_each(|&(slot, score)| job.scores[slot] = score);
             let scores = scores.iter().map(|&(slot, score)| (questions.get(slot).key, score)).collect();
-            self.answers.append(&Entry {
+            self.answers.append([&Entry {
                 state: job.key,
                 snapshot: snapshot.to_owned(),
                 cut: job.state.cut.clone(),
                 scores,
-            })
+            }])
         };
         let first = questions.missing(&job.scores);
         if !self.ask(errand, job, first.clone(), keep)? {
@@ -136,7 +137,7 @@ impl Session {
         let keep = |job: &mut Job, snapshot: &str, scores: &[(Slot, f64)]| {
             scores.iter().try_for_each(|&(slot, again)| {
                 let (question, first) = (errand.decisions.questions.get(slot).key, job.scores[slot]);
-                self.repeats.append(&Repeat { state: job.key, snapshot: snapshot.to_owned(), question, first, again })
+                self.repeats.append([&Repeat { state: job.key, snapshot: snapshot.to_owned(), question, first, again }])
             })
         };
         self.ask(errand, job, slots, keep).map(drop)

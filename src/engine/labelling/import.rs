@@ -218,7 +218,7 @@ impl Reader<'_> {
         let source = self.source(entry)?;
         let label = Label {
             rule: entry.get(Column::Rule).map(|name| rule_name(self.policy, name)).transpose()?,
-            note: entry.get(Column::Note).map(str::to_owned),
+            note: entry.get(Column::Note).map(|note| crate::capture::redact(note).into_owned()),
             ..Label::new(Key::default(), judgement, source, &self.reviewer(entry, source)?)
         };
         let given = entry.get(if entry.is_journal { Column::Time } else { Column::LabelledAt });

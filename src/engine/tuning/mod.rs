@@ -12,10 +12,10 @@ use itertools::Itertools;
 
 pub use self::outcome::{Sampled, Tuned};
 use super::Workspace;
-use crate::model::{Row, Traffic};
+use crate::model::{Journal, Row, Traffic};
 use crate::policy::Document;
 use crate::stats::{Basis, Design, Evidence, Focus, Purpose, Round};
-use crate::store::{Dataset, Journal};
+use crate::store::Dataset;
 use crate::tune::{Frozen, Goal, Proposal, propose};
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -146,14 +146,16 @@ pub fn entry(node: &Node, endpoint: Option<Endpoint>, default_mode: Mode) -> Ent
     let is_messages = endpoint == Some(Endpoint::Messages) || output_mode == Some(OutputMode::ClaudeCodeCompatibility);
     let wants_defaults = node.flag("use_cc_style_default_rules");
     let mut policy = context_of(node, lists);
-    policy.mode = node.get("mode").and_then(|mode| mode.choice(&MODES)).unwrap_or(default_mode);
+    let (enabled, native) = (node.flag("enabled"), node.flag("evaluate_native_tools"));
+    let mode = node.get("mode").and_then(|mode| mode.choice(&MODES));
+    let mode = if enabled == Some(false) && node.dialect == Dialect::Saved { Some(Mode::Audit) } else { mode };
+    (policy.mode, policy.armor_enforces) = (mode.unwrap_or(default_mode), mode.is_none());
     policy.on_error = node.get("on_error").and_then(|choice| choice.choice(&ON_ERRORS)).unwrap_or_default();
     if wants_defaults.unwrap_or(is_messages) {
         policy.defaults = List::ALL.into();
     } else if wants_defaults == Some(false) {
         policy.dropped_defaults = List::ALL.into();
     }
-    let (enabled, native) = (node.flag("enabled"), node.flag("evaluate_native_tools"));
     Entry {
         policy,
         enabled: enabled != Some(false),

@@ -63,7 +63,8 @@ fn recorded_verdicts_come_first_with_the_calls_that_ran_all_the_same() {
     ];
     sandbox.write_lines("session.jsonl", steps.concat());
     let text = unwrapped(&sandbox.text(&["replay", "session.jsonl"]));
-    let (gate, policy) = (text.find("The gate that really ran flagged 2 of 2 calls"), text.find("This policy"));
+    let (gate, policy) =
+        (text.find("The gate that really ran flagged 2 of 2 calls"), text.find("The recorded verdicts block"));
     assert!(gate.is_some() && gate < policy, "{text}");
     assert!(
         text.contains("claude-code 3 2 67% use auto mode") && text.contains("1 flagged call ran all the same"),

@@ -30,7 +30,13 @@ fn imported(files: &[&[u8]]) -> Policy {
     let flags = paths.iter().flat_map(|path| ["--policy", path.to_str().unwrap()]);
     sandbox.text(&["init"].into_iter().chain(flags).collect::<Vec<_>>());
     let written = policy::load(&[sandbox.path("dryfire.toml")]).unwrap();
-    assert_eq!(written, policy::load(&paths).unwrap(), "{}", sandbox.read("dryfire.toml"));
+    // An entry without a mode is written as audit, so that nothing is blocked unasked.
+    assert_eq!(
+        written,
+        Policy { armor_enforces: false, ..policy::load(&paths).unwrap() },
+        "{}",
+        sandbox.read("dryfire.toml")
+    );
     written
 }
 
