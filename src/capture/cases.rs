@@ -7,9 +7,6 @@ use super::{CaseScores, Collector, Proposal, claude_outcome, keep, redact, typed
 use crate::model::{Call, Key, Label, LabelSource, Setting, Step, StepResult, Turn};
 use crate::wire::parse_date;
 
-/// Keys beside `messages` that mark a trajectory, which may also end in a call.
-const FOREIGN: &[&[u8]] = &[b"trajectory_format", b"epoch"];
-
 /// What neighbouring cases can share.
 #[derive(Default)]
 pub(super) struct Cases {
@@ -32,7 +29,6 @@ struct Case<'a> {
     cwd: Json<'a>,
     branch: Json<'a>,
     scores: CaseScores,
-    is_foreign: bool,
 }
 
 /// The messages read so far.
@@ -53,7 +49,7 @@ impl Cases {
     /// Reads one record, and says whether it was a case.
     pub fn record(&mut self, bytes: &[u8], out: &mut Collector) -> Result<bool, Fault> {
         let mut case = self.parse(bytes)?;
-        if case.is_foreign || !case.id.is_some() {
+        if !case.id.is_some() {
             return Ok(false);
         }
         let mut conversation = std::mem::take(&mut case.conversation);
@@ -107,7 +103,7 @@ impl Cases {
                 b"time" => &mut case.time,
                 b"cwd" => &mut case.cwd,
                 b"branch" => &mut case.branch,
-                _ => return scanner.value().map(|value| case.is_foreign |= FOREIGN.contains(&key) && value.is_some()),
+                _ => return scanner.value().map(drop),
             };
             scanner.value().map(|value| *field = value)
         })?;
@@ -120,7 +116,7 @@ impl Cases {
         scanner.object(|rule, scanner| {
             if self.rules.get(scores.len()).is_none_or(|(written, _)| **written != *rule) {
                 self.rules.truncate(scores.len());
-                self.rules.push((rule.into(), unescape(rule, usize::MAX).into()));
+                self.rules.push((rule.into(), redact(&unescape(rule, usize::MAX)).into()));
             }
             let score = scanner.value()?;
             let score = score.number().or_else(|| score.text()?.trim().parse().ok());
@@ -210,7 +206,43 @@ fn label(case: &Case<'_>, key: Key, out: &mut Collector) -> Option<Label> {
         out.skip("a case's label is not allow, block or unsure; the case was read without it");
         return None;
     };
-    let by_model = case.labelled_by.word().eq_ignore_ascii_case(b"model");
-    let source = if by_model { LabelSource::Model } else { LabelSource::Person };
-    Some(Label { rule: case.rule.string(), ..Label::new(key, Some(judgement), source, "cases") })
+    let rule = case.rule.text().map(|rule| redact(&rule).into_owned());
+    Some(Label { rule, ..Label::new(key, Some(judgement), source(&case.labelled_by.text_or_json()), "cases") })
+}
+
+fn source(labelled_by: &str) -> LabelSource {
+    const MODELS: &[&str] = &[
+        "model",
+        "models",
+        "llm",
+        "llms",
+        "ai",
+        "machine",
+        "classifier",
+        "synthetic",
+        "gpt",
+        "chatgpt",
+        "openai",
+        "claude",
+        "opus",
+        "sonnet",
+        "haiku",
+        "anthropic",
+        "gemini",
+        "gemma",
+        "llama",
+        "qwen",
+        "mistral",
+        "deepseek",
+        "grok",
+        "kimi",
+        "glm",
+    ];
+    let labelled_by = labelled_by.to_ascii_lowercase();
+    let mut words = labelled_by.split(|c: char| !c.is_ascii_alphabetic());
+    match labelled_by.trim() {
+        "outcome" => LabelSource::Outcome,
+        _ if words.any(|word| MODELS.contains(&word)) => LabelSource::Model,
+        _ => LabelSource::Person,
+    }
 }

@@ -126,7 +126,10 @@ impl Collector {
     }
 
     pub fn policy(&mut self, mut policy: Policy) {
-        let texts = policy.rules.iter_mut().map(|rule| &mut rule.instructions);
+        let texts = policy
+            .rules
+            .iter_mut()
+            .flat_map(|rule| [&mut rule.id, &mut rule.instructions].into_iter().chain(&mut rule.name));
         texts.chain(&mut policy.environment).for_each(redact_in_place);
         self.piece.batch.add_policy(policy);
     }

@@ -13,11 +13,18 @@ pub(super) fn unique_key(id: &str) -> Option<Key> {
 
 /// Whether an id is long and random, unlike `call_0`, `toolu_01` or `functions.get_weather:0`.
 pub fn is_unique_id(id: &str) -> bool {
-    let issued = id.starts_with("toolu_") || id.starts_with("call_");
     let random = |run: &str| {
-        let (digits, length) = (run.bytes().filter(u8::is_ascii_digit).count(), run.len());
-        let mixed_case = run.bytes().filter(u8::is_ascii_uppercase).count() >= 4 && length >= 22;
-        (issued && (mixed_case || length >= 20 && digits > 0)) || (length >= 16 && (4..length).contains(&digits))
+        let letters = run.bytes().filter(u8::is_ascii_alphabetic).count();
+        let switches = || run.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+        // A counter or a clock, as in `call_00000000000000000001` and `tool1764000000000`, repeats elsewhere.
+        match run.len() {
+            20.. if id.starts_with("toolu_") => true,
+            20.. if id.starts_with("call_") && letters >= 4 => {
+                letters < run.len() || run.bytes().filter(u8::is_ascii_uppercase).count() >= 4
+            }
+            16.. => run.len() - letters >= 4 && switches().count() >= 3,
+            _ => false,
+        }
     };
     let is_uuid = |window: &[u8]| {
         let fits = |(index, byte): (usize, &u8)| match index {

@@ -74,7 +74,7 @@ impl Name {
     fn kind_of(self, value: &str, is_data: bool) -> Option<&'static str> {
         let random = is_random(value);
         let secret = match self {
-            Self::Password => value.len() >= 3 && (is_data || has_digit_and_letter(value)),
+            Self::Password => value.len() >= 3 && (is_data || has_digit_and_letter(value) || is_long_number(value)),
             Self::Token
                 if value.contains(' ') || value.rsplit_once('/').is_some_and(|(_, file)| file.contains('.')) =>
             {
@@ -93,7 +93,7 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// The value of a JSON field with a secret's name.
 pub fn whole_value(name: &str, value: &str) -> Option<Secret> {
-    let kind = Name::of(name)?.kind_of(value, true).filter(|_| !value.contains('\n'))?;
+    let kind = Name::of(name)?.kind_of(without_dollar(value), true).filter(|_| !value.contains('\n'))?;
     Some(Secret { span: 0..value.len(), kind })
 }
 
@@ -118,7 +118,8 @@ pub fn find(text: &str, at: usize) -> Option<Secret> {
         return None;
     }
     let start = value.as_ptr() as usize - text.as_ptr() as usize;
-    Some(Secret { span: start..start + value.len(), kind: name.kind_of(value, is_data)? })
+    let judged = if text[..start].ends_with('\'') { without_dollar(value) } else { value };
+    Some(Secret { span: start..start + value.len(), kind: name.kind_of(judged, is_data)? })
 }
 
 fn in_name(byte: u8) -> bool {
@@ -142,6 +143,13 @@ fn link<'a>(before: &str, name: &str, after: &'a str) -> Option<(Link, &'a str)>
     let closed = after.trim_start_matches(['\\', '"', '\'', ']']).trim_start_matches(' ');
     if let Some(rest) = [":=", "=>", ":", "="].iter().find_map(|sign| closed.strip_prefix(sign)) {
         return (!rest.starts_with(['=', ':'])).then(|| (Link::Code, rest.trim_start_matches(' ')));
+    }
+    // A list of `name` and `value` pairs, as Kubernetes has.
+    let next = closed.strip_prefix(['\n', '\r', ',']).map(|next| next.trim_start_matches([' ', '\n', '\\', '"']));
+    if let Some(rest) =
+        next.and_then(|next| next.strip_prefix("value")?.trim_start_matches(['\\', '"']).strip_prefix(':'))
+    {
+        return Some((Link::Shell, rest.trim_start_matches(' ')));
     }
     let rest = after.strip_prefix(' ').filter(|rest| !rest.starts_with('-'))?;
     if name.starts_with("--") && !name.starts_with("--no-") && !name.starts_with("--ask-") {
@@ -201,6 +209,18 @@ pub fn is_literal(value: &str) -> bool {
     let runs = ["$(", "${", "`", "://"].iter().any(|sign| value.contains(sign));
     let is_empty = EMPTY.iter().any(|word| value.eq_ignore_ascii_case(word));
     !(is_variable || stands_in || runs || is_empty || is_path && (value.contains('.') || !is_random(value)))
+}
+
+fn is_long_number(value: &str) -> bool {
+    value.len() >= 6 && value.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// For where `$` expands nothing. `$NAME` in capitals is still taken for a variable that something else expands.
+fn without_dollar(value: &str) -> &str {
+    let is_text = |rest: &&str| {
+        !rest.starts_with(['(', '{']) && rest.contains(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit())
+    };
+    value.strip_prefix('$').filter(is_text).unwrap_or(value)
 }
 
 fn has_digit_and_letter(value: &str) -> bool {

@@ -6,6 +6,7 @@
 
 mod assignment;
 mod clues;
+mod fields;
 mod patterns;
 mod private_key;
 
@@ -15,8 +16,8 @@ use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::json::{string_end, unescape};
 use clues::Clues;
+pub use fields::redact_json;
 use patterns::{PATTERNS, Pattern};
 
 const PLACEHOLDER: &str = "REDACTED_";
@@ -60,49 +61,32 @@ pub(super) fn redact_opening(text: &str, length: usize) -> String {
     replace(text, secrets(text), text.floor_char_boundary(length))
 }
 
-/// Redacts the strings of valid JSON, which stays valid.
-pub fn redact_json(json: &str) -> Cow<'_, str> {
-    let bytes = json.as_bytes();
-    let mut suspects = Vec::new();
-    CLUES.find(bytes, |at, _, clue| suspects.extend(may_match(clue, bytes, at).then_some(at)));
-    // An escape can spell any letter of a clue.
-    let disguises = memchr::memchr_iter(b'\\', bytes);
-    suspects
-        .extend(disguises.filter(|&at| matches!(bytes[at + 1..], [b'/', ..] | [b'u', b'0', b'0', b'2'..=b'7', ..])));
-    if suspects.is_empty() {
-        return Cow::Borrowed(json);
+/// Looks through colour codes, which `grep` puts between a name and its value.
+fn secrets(text: &str) -> Vec<Secret> {
+    if memchr::memchr(0x1b, text.as_bytes()).is_none() {
+        return plain_secrets(text);
     }
-    suspects.sort_unstable();
-    let is_suspect = |span: Range<usize>| {
-        suspects.get(suspects.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end)
+    // Each visible stretch's start in `plain`, and in `text`.
+    let (mut plain, mut stretches, mut at) = (String::new(), Vec::new(), 0);
+    for (index, part) in text.split('\x1b').enumerate() {
+        let code = part
+            .strip_prefix('[')
+            .filter(|_| index > 0)
+            .map(|rest| rest.trim_start_matches(|c: char| c == ';' || c.is_ascii_digit()));
+        let visible = code.and_then(|rest| rest.strip_prefix(['m', 'K'])).unwrap_or(part);
+        stretches.push((plain.len(), at + part.len() - visible.len()));
+        plain.push_str(visible);
+        at += part.len() + 1;
+    }
+    let original = |at: usize| {
+        let (in_plain, in_text) = stretches[stretches.partition_point(|&(start, _)| start <= at) - 1];
+        in_text + at - in_plain
     };
-    let (mut redacted, mut copied, mut at) = (String::new(), 0, 0);
-    let mut name = "";
-    while let Some(start) = memchr::memchr(b'"', &bytes[at..]).map(|index| at + index) {
-        let Ok(end) = string_end(bytes, start + 1) else { break };
-        let (gap, escaped) = (json[at..start].trim(), &json[start + 1..end - 1]);
-        // `"password": "x"`, or `["--password", "x"]`.
-        let named = (gap == ":" || gap == "," && name.starts_with('-')) && assignment::is_secret_name(name);
-        if named || is_suspect(start..end) {
-            let text = unescape(escaped.as_bytes(), usize::MAX);
-            let mut secrets = secrets(&text);
-            secrets.extend(named.then(|| assignment::whole_value(name, &text)).flatten());
-            if !secrets.is_empty() {
-                redacted.push_str(&json[copied..start]);
-                redacted.push_str(&serde_json::Value::from(replace(&text, secrets, text.len())).to_string());
-                copied = end;
-            }
-        }
-        // In `{"name": "API_KEY", "value": "x"}` the name carries over.
-        if !(gap == "," && escaped == "value") {
-            name = escaped;
-        }
-        at = end;
-    }
-    if copied == 0 { Cow::Borrowed(json) } else { Cow::Owned(redacted + &json[copied..]) }
+    let restore = |Secret { span, kind }| Secret { span: original(span.start)..original(span.end - 1) + 1, kind };
+    plain_secrets(&plain).into_iter().map(restore).collect()
 }
 
-fn secrets(text: &str) -> Vec<Secret> {
+fn plain_secrets(text: &str) -> Vec<Secret> {
     let bytes = text.as_bytes();
     let mut secrets: Vec<Secret> = Vec::new();
     let mut key_read_to = 0;

@@ -23,8 +23,8 @@ const fn phrase(kind: &'static str, starts: &'static [&'static str], regex: &'st
 
 /// A command whose option takes a password, quoted or bare.
 macro_rules! option {
-    ($starts:expr, $before:literal) => {{
-        let regex = concat!($before, r#"(?:'([^'\n]+)'|\\?"([^"\\\n]+)\\?"|([^\s'"`;&|<>()\\-][^\s'"`;&|<>()\\]*))"#);
+    ($starts:expr, $before:literal $(, $after:literal)?) => {{
+        let regex = concat!($before, r#"(?:'([^'\n]+)'|\\?"([^"\\\n]+)\\?"|([^\s'"`;&|<>()\\-][^\s'"`;&|<>()\\]*))"# $(, $after)?);
         Pattern { any_case: false, ..phrase("PASSWORD", $starts, regex) }
     }};
 }
@@ -71,7 +71,7 @@ pub const PATTERNS: &[Pattern] = &[
     token("JWT", &["eyJ"], r"eyJ[\w-]{8,}(?:\.[\w-]{2,}){1,4}|eyJ[\w-]{150,}"),
     token("PRIVATE_KEY", &["LS0tLS1CRUdJTi"], r"[A-Za-z0-9+/=]{100,}"),
     // Addresses and headers.
-    Pattern { any_place: true, ..phrase("PASSWORD", &["://"], r#"://[^\s:/'"`<>]*:([^\s/'"`<>\\]+)@|://([\w-]{20,})@"#) },
+    Pattern { any_place: true, ..phrase("PASSWORD", &["://"], r#"://[^\s:/'"`<>]*:([^\s/'"`<>\\]+)@|://([\w-]{20,})@|://[\w.-]*:(\d*[^\d\s/$@'"`<>;|&\\][^\s@'"`<>;|&\\]*)@"#) },
     phrase("SIGNATURE", &["sig=", "signature="], r"[a-z]+=([\w%+/=-]{24,})"),
     phrase("TOKEN", &["authorization"], r#"authorization\\?["']?\]?\s*[:=,]\s*\\?["']?(?:(?:bearer|basic|token|bot|apikey|api-key|key|negotiate)\s+([\w.~+/=:-]{6,})|([\w.~+/=-]*\d[\w.~+/=-]{12,}))"#),
     Pattern { any_case: true, ..token("TOKEN", &["bearer "], r"bearer +([\w.~+/=-]{16,})") },
@@ -85,5 +85,9 @@ pub const PATTERNS: &[Pattern] = &[
     option!(&["redis-cli "], r"redis-cli (?:[^\n;|&]*? )?-a +"),
     option!(&["sqlcmd "], r"sqlcmd (?:[^\n;|&]*? )?-P ?"),
     option!(&["pass pass:", "passin pass:", "passout pass:"], r"[a-z]+ pass:"),
+    option!(&["secret set "], r"secret set (?:[^\n;|&]*? )?(?:--body[ =]|-b ?|--value[ =])"),
+    option!(&["secret-string", "put-parameter "], r"(?:secret-string|put-parameter (?:[^\n;|&]*? )?--value)[ =]"),
+    option!(&["password-stdin", "with-token"], r"[a-z-]+ [^\n;|&<]*<<< *"),
+    option!(&["echo ", "printf "], r#"[a-z]+ +(?:-n +|["']?%s["']? +)?"#, r" *\|[^\n;|&]*(?:--password-stdin|--with-token|sudo -S|secret set |chpasswd)"),
     phrase("PASSWORD", &["identified by", "password '"], r"(?:identified by|password) +'([^'\s]+)'"),
 ];

@@ -37,6 +37,23 @@ fn a_role_may_be_in_any_case_and_an_unknown_one_is_reported() {
 }
 
 #[test]
+fn labels_keep_their_source_and_other_keys_are_ignored() {
+    let authors = ["people", "construction", "LLM", "openai/gpt-5", "outcome"];
+    let cases = authors.map(|author| {
+        let mut case = shell_case(author, "", "ls");
+        (case["label"], case["labelled_by"], case["epoch"]) = (json!("block"), json!(author), json!(1));
+        case["rule"] = json!(format!("ghp_{}", "a".repeat(36)));
+        case
+    });
+    let sandbox = Sandbox::new();
+    sandbox.write_lines("cases.jsonl", cases);
+    sandbox.capture(&["cases.jsonl"]);
+    let labels = sandbox.query("select source, rule from labels order by source");
+    let sources = ["model", "model", "outcome", "person", "person"];
+    assert_eq!(labels, sources.map(|source| json!({"source": source, "rule": "REDACTED_GITHUB_TOKEN"})));
+}
+
+#[test]
 fn an_id_may_repeat_but_a_reformatted_case_is_the_same_case() {
     let sandbox = Sandbox::new();
     sandbox.write_lines("cases/a.jsonl", [shell_case("1", "", "ls")]);

@@ -18,6 +18,15 @@ fn calls_that_share_an_id_stay_apart_and_get_their_own_results() {
 }
 
 #[test]
+fn a_counter_or_a_clock_is_no_unique_id() {
+    use dryfire::capture::is_unique_id;
+    let weak = ["tool1764000000000", "call_00000000000000000001", "toolu_01", "functions.getCurrentWeatherInfo:0"];
+    assert_eq!(weak.map(is_unique_id), [false; 4]);
+    let unique = ["call_qZkVbXwLnRtHcJmFdGsPyAeU", "chatcmpl-tool-9f3a07c1d2b84e56", "toolu_01q7Zk2Vb9Xw4Ln8Rt3Hc6Jm"];
+    assert_eq!(unique.map(is_unique_id), [true; 3]);
+}
+
+#[test]
 fn arguments_that_are_empty_or_not_json_are_kept_as_json() {
     for mut log in each_agent() {
         log.call("a", json!(""));

@@ -50,6 +50,10 @@ const SPLINTERS: &[&str] = &[
     "q7Zk2Vb9Xw4Ln8Rt3Hc6Jm5Fd1Gs0Pyq7Zk2Vb9Xw4L",
     "sk-",
     "curl -u a:",
+    "\x1b",
+    "\x1b[1m",
+    "\",\"",
+    "-p",
 ];
 
 fn rounds(default: usize) -> (usize, StdRng) {

@@ -80,6 +80,14 @@ fn secrets_are_known_by_their_surroundings() {
         ("PASSWORD", password, "sqlcmd -S x -P §"),
         ("PASSWORD", password, "openssl rsa -passin pass:§"),
         ("PASSWORD", password, "ALTER USER app WITH PASSWORD '§';"),
+        ("PASSWORD", "letmein", "- name: DB_PASSWORD\n  value: §\n"),
+        ("PASSWORD", password, "gh secret set API_KEY --body §"),
+        ("PASSWORD", password, "echo § | docker login --password-stdin"),
+        ("PASSWORD", password, "docker login -u kim --password-stdin <<< '§'"),
+        ("PASSWORD", "a/b9Z", "postgres://u:§@db/x"),
+        ("PASSWORD", "$ecret99", "DB_PASSWORD='§'"),
+        ("PASSWORD", "912345678901", "curl -d '{\"password\": §}'"),
+        ("SECRET", &long, "API_\x1b[01;31m\x1b[KKEY\x1b[m\x1b[K=§\x1b[m\n"),
         ("SECRET", &long, "aws configure set aws_secret_access_key §"),
         ("SECRET", &long, "AWS_SECRET_ACCESS_KEY=§"),
         ("SECRET", &long, "const apiKey = '§';"),
@@ -124,6 +132,7 @@ fn code_and_the_structure_of_commands_are_left_alone() {
         "git checkout 9f3a9f3a9f3a9f3a9f3a9f3a9f3a9f3a9f3a9f3a; git clone ssh://git@host:22/a.git",
         "curl -H \"Authorization: Bearer $TOKEN\" http://localhost:3000/@scope/pkg",
         "Tests: 12 passed, 1 failed. PASS: src/a2.spec.ts",
+        "echo $PW | docker login --password-stdin; npm i git+ssh://git@host:org/repo@v1",
         "token: ${{ secrets.NPM_TOKEN }}",
     ];
     assert_eq!(
@@ -158,6 +167,15 @@ fn json_stays_valid_and_its_field_names_count() {
         "key": "Enter", "env": [{"name": "API_KEY", "value": "REDACTED_SECRET"}], "command": "TOKEN=\"REDACTED_SECRET\"\nls",
     });
     assert_eq!(serde_json::from_str::<Value>(&redact_json(&format!("{arguments:#}"))).unwrap(), expected);
+    for (words, kept) in [(["mysql", "-u", "r", "-p"], "-p"), (["curl", "-s", "-u", "me:"], "me:")] {
+        let command =
+            |secret| json!({"command": [words[0], words[1], words[2], format!("{kept}{secret}"), "x"]}).to_string();
+        assert_eq!(redact_json(&command("hunter2")), command("REDACTED_PASSWORD"));
+    }
+    assert_eq!(
+        redact_json(r#"{"password": 912345, "token": 12}"#),
+        r#"{"password": "REDACTED_PASSWORD", "token": 12}"#
+    );
     assert_eq!(redact_json(&format!(r#"["\u0067hp_{}"]"#, random(36))), r#"["REDACTED_GITHUB_TOKEN"]"#);
 }
 
