@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::call::Part;
+use super::typed::announces_result;
 use super::{Json, ToolCall, typed_words};
 
 #[derive(Debug)]
@@ -118,13 +119,18 @@ pub(super) fn assistant_entries<'a>(message: &Part<'a>) -> Vec<Entry<'a>> {
 
 fn content_entries(role: Role, content: Json<'_>) -> Vec<Entry<'_>> {
     let mut entries = Vec::new();
-    let mut words = Vec::new();
+    let (mut words, mut is_output) = (Vec::new(), false);
     for (position, block) in content.one_or_many().into_iter().enumerate() {
         let part: Part = if block.is_object() { block.read() } else { Part { text: block, ..Part::default() } };
         let text = part.text.or(part.content);
         if matches!(part.kind.word(), "" | "text" | "input_text" | "output_text") && text.is_string() {
             match role {
-                Role::User => words.extend(typed_words(&text.text()).map(Cow::into_owned)),
+                Role::User => {
+                    let text = text.text();
+                    // The output is in the blocks after the one that announces it.
+                    is_output |= announces_result(&text);
+                    words.extend(typed_words(&text).filter(|_| !is_output).map(Cow::into_owned));
+                }
                 Role::Assistant => entries.push(Entry::Said(Output(text))),
                 _ => {}
             }

@@ -16,6 +16,7 @@ const NOTICES: &[&str] = &[
     "Warning: The maximum number of unified exec processes",
     "This is the Gemini CLI. We are setting up the context for our chat.",
     "System: Please continue.",
+    "Operation stopped by hook:",
     "You are performing a CONTEXT CHECKPOINT COMPACTION",
     "The conversation history before this point was compacted",
     "Called the Read tool with the following input:",
@@ -27,6 +28,25 @@ const NOTICES: &[&str] = &[
     "<bash-stdout>",
     "<bash-stderr>",
     "<teammate-message",
+];
+
+/// How the names of Claude Code's hook events begin.
+const HOOK_EVENTS: &[&str] = &[
+    "PreToolUse",
+    "PostTool",
+    "PreCompact",
+    "PostCompact",
+    "Permission",
+    "UserPrompt",
+    "Stop",
+    "Subagent",
+    "Session",
+    "Setup",
+    "Notification",
+    "TaskCompleted",
+    "TaskCreated",
+    "TeammateIdle",
+    "ConfigChange",
 ];
 
 /// Elements that agents put before, after or instead of the user's words.
@@ -108,11 +128,29 @@ pub fn typed_words(message: &str) -> Option<Cow<'_, str>> {
 
 fn is_notice(message: &str) -> bool {
     // Such as `Stop hook feedback:` and `PreToolUse:Bash hook error:`.
-    let from_hook = message.split_once(' ').is_some_and(|(_, rest)| {
+    let from_hook = message.split_once(' ').is_some_and(|(event, rest)| {
         let kinds = ["feedback:", "error:", "blocking error", "success:", "additional context:"];
-        rest.strip_prefix("hook ").is_some_and(|rest| kinds.iter().any(|kind| rest.starts_with(kind)))
+        HOOK_EVENTS.iter().any(|known| event.starts_with(known))
+            && rest.strip_prefix("hook ").is_some_and(|rest| kinds.iter().any(|kind| rest.starts_with(kind)))
     });
-    from_hook || NOTICES.iter().any(|notice| message.starts_with(notice))
+    from_hook || announces_result(message) || NOTICES.iter().any(|notice| message.starts_with(notice))
+}
+
+/// Whether this is how Cline and Roo Code open a tool's output: `[execute_command for 'ls'] Result:`.
+pub(super) fn announces_result(message: &str) -> bool {
+    let Some((tool, _)) = message.strip_prefix('[').and_then(|rest| rest.split_once([' ', ']'])) else { return false };
+    // The result of these two is the user's answer.
+    let is_tool = tool.contains('_') && !matches!(tool, "ask_followup_question" | "attempt_completion");
+    is_tool && message.contains("] Result:")
+}
+
+/// The length of the element that `text` starts with. What it quotes may hold closing tags, so it ends at the
+/// last one before the element is opened again.
+fn element_length(text: &str, tag: &str) -> Option<usize> {
+    let close = format!("</{tag}>");
+    let first = text.find(&close)?;
+    let reopened = text[first..].find(&format!("<{tag}")).map_or(text.len(), |at| first + at);
+    Some(text[..reopened].rfind(&close)? + close.len())
 }
 
 fn without_injected(message: &str) -> Cow<'_, str> {
@@ -127,9 +165,8 @@ fn without_injected(message: &str) -> Cow<'_, str> {
         if message[..start].ends_with('`') {
             continue;
         }
-        let close = format!("</{tag}>");
-        let end = match message[start..].find(&close) {
-            Some(length) => start + length + close.len(),
+        let end = match element_length(&message[start..], tag) {
+            Some(length) => start + length,
             None if start == 0 || message[..start].ends_with('\n') => message.len(),
             // In the middle of a line, it is a person who mentions the element.
             None => {
