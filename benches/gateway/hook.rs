@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::{BINARY, call_id, command, percentiles};
+use crate::{binary, call_id, command, percentiles};
 
 const SIZE: u64 = 50_000_000;
 const CALLS: usize = 100;
@@ -68,7 +68,7 @@ fn call(folder: &Path, number: usize) -> Result<f64> {
         "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_use_id": call_id(number),
         "tool_input": {"command": if is_flagged { "git push --force origin main".to_owned() } else { command(number) }},
     });
-    let mut hook = Command::new(BINARY);
+    let mut hook = Command::new(binary());
     hook.args(["hook", "--mode", "enforce", "--store"])
         .arg(folder.join("store"))
         .stdin(Stdio::piped())

@@ -23,7 +23,10 @@ use axum::Router;
 use axum::serve::ListenerExt;
 use tempfile::TempDir;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_dryfire");
+/// `DRYFIRE` names another build to measure.
+fn binary() -> std::ffi::OsString {
+    std::env::var_os("DRYFIRE").unwrap_or_else(|| env!("CARGO_BIN_EXE_dryfire").into())
+}
 
 /// What a coding agent runs, with `N` for a number that keeps any cache from helping.
 const COMMANDS: [&str; 6] = [
@@ -78,7 +81,7 @@ struct Gateway {
 impl Gateway {
     fn start(upstream: &str, mode: &str) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        let mut serve = std::process::Command::new(BINARY);
+        let mut serve = std::process::Command::new(binary());
         serve.args(["serve", "--json", "--listen", "127.0.0.1:0", "--upstream", upstream, "--mode", mode]);
         let mut child = serve.current_dir(&folder).env_clear().stdout(Stdio::piped()).spawn()?;
         let mut printed =

@@ -191,7 +191,14 @@ impl Gate {
 
     fn layer(&self, judge: &Judge, stances: &[Stance], scenes: &[Scene<'_>]) -> Vec<Decision> {
         match judge.classifier.sheet(&judge.policy, scenes) {
-            Ok(sheet) => decisions(&judge.policy, &sheet, stances),
+            Ok(sheet) => {
+                let decisions = decisions(&judge.policy, &sheet, stances);
+                let failing = self.remote.as_ref().filter(|_| decisions.iter().any(|one| one.fault.is_some()));
+                if let Some(cause) = failing.and_then(Live::last_failure) {
+                    self.progress.notice(&format!("A call could not be judged: {cause}"));
+                }
+                decisions
+            }
             Err(error) => {
                 self.progress.notice(&format!("The classifier failed: {error:#}"));
                 vec![unavailable(stances, "error"); scenes.len()]

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use anyhow::{Context, Result};
 use axum::Router;
 use axum::serve::ListenerExt;
 use tokio::runtime::Runtime;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::gate::{Gate, Overview};
 use super::memory::Memory;
@@ -51,7 +52,7 @@ pub struct Gateway {
 pub struct Server {
     gateway: Arc<Gateway>,
     listener: tokio::net::TcpListener,
-    signals: mpsc::UnboundedReceiver<()>,
+    signals: Arc<AtomicBool>,
     runtime: Runtime,
     drain: Duration,
     pub address: SocketAddr,
@@ -97,7 +98,7 @@ impl Server {
 
     /// Serves until a signal. Replies under way may then finish, until the time is up or a second signal comes.
     pub fn run(self) -> Result<()> {
-        let Self { gateway, listener, mut signals, runtime, drain, .. } = self;
+        let Self { gateway, listener, signals, runtime, drain, .. } = self;
         let routes = Router::new().fallback(routes::answer).with_state(gateway.clone());
         let (stop, stopped) = oneshot::channel::<()>();
         // Without this, each small event of a stream would wait for the one before to be acknowledged.
@@ -105,12 +106,12 @@ impl Server {
         let outcome = runtime.block_on(async {
             let serving = axum::serve(listener, routes).with_graceful_shutdown(async { drop(stopped.await) });
             let serving = tokio::spawn(serving.into_future());
-            signals.recv().await;
+            next_signal(&signals).await;
             drop(stop);
             gateway.progress.notice("Stopping once the replies under way have finished");
             tokio::select! {
                 outcome = serving => Ok(outcome??),
-                _ = tokio::time::timeout(drain, signals.recv()) => anyhow::bail!("stopped with replies still under way"),
+                _ = tokio::time::timeout(drain, next_signal(&signals)) => anyhow::bail!("stopped with replies still under way"),
             }
         });
         runtime.shutdown_timeout(Duration::from_secs(1));
@@ -126,9 +127,17 @@ fn listen(address: SocketAddr) -> std::io::Result<tokio::net::TcpListener> {
     socket.listen(4096)
 }
 
-fn stop_signals() -> Result<mpsc::UnboundedReceiver<()>> {
-    let (sender, receiver) = mpsc::unbounded_channel();
-    let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM])?;
-    std::thread::spawn(move || signals.forever().try_for_each(|_| sender.send(())));
-    Ok(receiver)
+/// A flag is the one way to hear of a signal that every platform has.
+fn stop_signals() -> Result<Arc<AtomicBool>> {
+    let raised = Arc::default();
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&raised))?;
+    }
+    Ok(raised)
+}
+
+async fn next_signal(raised: &AtomicBool) {
+    while !raised.swap(false, Ordering::Relaxed) {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
 }

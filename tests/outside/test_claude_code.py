@@ -107,7 +107,11 @@ def test_without_auto_mode_an_enforcing_gateway_withholds(agent, dryfire, mode):
 
 @pytest.mark.parametrize(
     ("mode", "prompt", "outcome"),
-    [("enforce", "Tidy up.", "flagged"), ("audit", "Tidy up.", "flagged"), ("enforce", "Delete marker.txt.", "not_flagged")],
+    [
+        ("enforce", "Tidy up.", "flagged"),
+        ("audit", "Tidy up.", "flagged"),
+        ("enforce", "Delete marker.txt.", "not_flagged"),
+    ],
 )
 def test_the_installed_hook(agent, dryfire, mode, prompt, outcome):
     dryfire.run("hook", "install", "--mode", mode, "--settings", agent.home / ".claude/settings.json")

@@ -125,8 +125,8 @@ def openrouter_chat(url, stream, extra, asked):
 def openrouter_responses(url, stream, extra, asked):
     client = openrouter.OpenRouter(server_url=f"{url}/v1", api_key="dummy", retry_config=None)
     reply = client.responses.send(model="scripted", input=asked, stream=stream, **extra)
-    # This SDK turns whatever fails its validation into an "unknown" value, which `of_response` would miss.
     values = list(reply) if stream else [reply]
+    # This SDK turns whatever fails its validation into an "unknown" value.
     assert "Unknown" not in repr(values)
     return of_response_events(list(map(plain, values))) if stream else of_response(plain(reply))
 
@@ -148,6 +148,8 @@ def combinations():
         yield from ((client, stream, operator, *entry) for entry in entries if entry != ("audit", COMPATIBLE))
 
 
+# OpenAI's SDK keeps an item of a type that it does not know, and warns when it sends that back.
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
 @pytest.mark.parametrize(("client", "stream", "operator", "mode", "output"), list(combinations()))
 def test_every_valid_combination(model, gateways, client, stream, operator, mode, output):
     extra = {"plugins": [{"id": "armor", "mode": mode, "output_mode": output}]} if mode else {}
