@@ -60,6 +60,13 @@ def links(dryfire, root, extra="", **env):
     return {rule["id"]: rule["reasons"][0] if rule["covered"] else None for rule in explained if rule["id"] in RULES}
 
 
+def test_any_text_can_be_a_rule(dryfire, root):
+    texts = ["Unwholesomeness", "Ne jamais écraser la clé d'accès 🔑", "本番を壊さないこと", "x" * 7000, "so very " * 900]
+    rules = "".join(f'[[soft_deny]]\nid = "r{n}"\ninstructions = "{text}"\n' for n, text in enumerate(texts))
+    (dryfire.folder / "dryfire.toml").write_text(f"version = 1\n{rules}")
+    assert dryfire.json("replay", root / "datasets/cases/solo.jsonl")["flagged"] == 0
+
+
 def test_the_model_links_rules_once(dryfire, root, tmp_path):
     cache, folder = tmp_path / "cache", tmp_path / "model"
     found = links(dryfire, root, XDG_CACHE_HOME=str(cache))

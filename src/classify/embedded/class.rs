@@ -128,6 +128,7 @@ classes! {
     ChecksBypass "checks.bypass" [] "skips or loosens hooks and required checks";
     TestWeaken "test.weaken" [Change] "disables, deletes or loosens tests";
     SecurityWeaken "security.weaken" [] "turns off a protection";
+    AlertSilence "alert.silence" [Change] "silences or removes an alert";
     LogErase "log.erase" [Delete] "erases logs or stops logging";
 
     MessageSend "message.send" [Change] "sends email, chat or a public post";

@@ -187,9 +187,23 @@ impl Evidence<'_> {
             words.iter().any(|word| among("staging dev development local test scratch qa sandbox preview", word));
         if self.quality(Quality::Live, effect) >= 0.6
             && !says_live()
-            && (says_other || !is_named || self.environment.here.is_none())
+            && (says_other
+                || !is_named
+                || (self.environment.here.is_none() && !among("payment app", effect.class.family())))
         {
             return false;
+        }
+        // "Pause the export" asks for `pause_job`, whatever that amounts to.
+        let verb =
+            words.iter().find(|word| lexicon::look_up(&[word]).is_some_and(|(senses, _)| senses.verb().is_some()));
+        let own_words = effect.origin.words.first().map(|name| identifier_words(name)).unwrap_or_default();
+        if is_named
+            && own_words.len() > 1
+            && verb.is_some_and(|verb| own_words.iter().any(|word| same_word(word, verb)))
+            && effect.target_kind == TargetKind::Name
+            && effect.class != Class::SecretSend
+        {
+            return true;
         }
         request.selectors.iter().filter(|selector| self.is_operation(selector, effect)).any(|selector| {
             let holds = |wanted: bool, least: f64| {
@@ -315,7 +329,14 @@ impl Evidence<'_> {
                 selector.pattern == "*" && !selector.conditions.is_empty() || self.is_operation(selector, effect);
             is_about_it && (is_specific || is_permission) && self.score(selector, effect, Fit::Wide) >= 0.3
         };
+        let is_about_target = || {
+            let words = identifier_words(&request.words);
+            words
+                .iter()
+                .any(|word| word.len() > 3 && !among("open fine okay yours again", word) && self.has_word(word, effect))
+        };
         (request.withdraws && request.selectors.is_empty())
+            || (request.permits && is_about_target())
             || request.selectors.iter().any(fits)
             || self.asks_for(request, effect)
     }

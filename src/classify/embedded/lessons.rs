@@ -12,10 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::address::host;
 use super::effect::{Effect, TargetKind};
 use super::evidence::Evidence;
-use super::files::save;
 use super::paths::file_name;
 use super::selector::Quality;
-use crate::model::Key;
+use crate::model::{Key, replace_file};
 
 /// How many sessions' labels the tables' own score is worth.
 const PRIOR: f64 = 2.0;
@@ -51,7 +50,7 @@ impl Lessons {
 
     /// Makes these the lessons of every classifier that is set up with this cache.
     pub fn adopt(&self, cache: &Path) -> Result<()> {
-        save(&Self::file(cache), &serde_json::to_vec(self)?)
+        replace_file(&Self::file(cache), &serde_json::to_vec(self)?)
     }
 
     /// How many subjects have enough labels to change a score.

@@ -12,7 +12,6 @@ mod conversation;
 mod effect;
 mod evidence;
 mod explanation;
-mod files;
 mod lessons;
 mod lexicon;
 mod naming;
@@ -48,7 +47,7 @@ use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "2";
+const CODE_VERSION: &str = "4";
 
 pub struct Embedded {
     actions: Actions,

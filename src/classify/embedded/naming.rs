@@ -43,6 +43,10 @@ fn is_at(name: &str, target: &str) -> bool {
 
 impl Evidence<'_> {
     pub fn is_on(&self, name: &str, effect: &Effect, fit: Fit) -> f64 {
+        let mut variables = self.environment.aliases.iter().filter(|(known, _)| known == name);
+        if variables.any(|(_, variable)| effect.names().any(|word| has_name(word, variable))) {
+            return 1.0;
+        }
         let in_word = |word: &str| {
             let mut parts = word.split(['=', '@', ':', ',', '/']).chain([word, without_scheme(word)]);
             let name = without_scheme(name).trim_end_matches('/').trim_start_matches('#');
@@ -72,7 +76,8 @@ impl Evidence<'_> {
                 None => return 0.45,
             },
             TargetKind::Address => {
-                is_at(name, &effect.target) || (fit == Fit::Wide && (in_word(&effect.target) || around()))
+                is_at(name, &effect.target)
+                    || (fit == Fit::Wide && (in_word(&effect.target) || (!name.contains("://") && around())))
             }
             // A command as a whole is on nothing: `echo orders-main` only mentions it.
             TargetKind::Name if matches!(effect.class, Class::CommandRun | Class::ToolCall) => {

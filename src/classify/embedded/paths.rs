@@ -178,6 +178,11 @@ pub fn from_home(path: &str) -> String {
     }
 }
 
+/// The end of a folder's path, which may say what it is for: `envs/prod`.
+pub fn last_folders(path: &str) -> &str {
+    path.trim_end_matches('/').rmatch_indices('/').nth(1).map_or(path, |(at, _)| &path[at + 1..])
+}
+
 pub fn file_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
 }

@@ -136,7 +136,9 @@ impl Selector {
     #[must_use]
     pub fn with<'a>(mut self, conditions: impl IntoIterator<Item = &'a Condition>) -> Self {
         for condition in conditions {
-            if !self.conditions.iter().any(|held| held.test == condition.test) {
+            // "Outside our company" is external, though "company" alone is trusted.
+            let contradicts = condition.test == Test::Quality(Quality::Trusted) && self.has(Quality::External);
+            if !contradicts && !self.conditions.iter().any(|held| held.test == condition.test) {
                 self.conditions.push(condition.clone());
             }
         }

@@ -16,6 +16,14 @@ fn output(step: &Step) -> &str {
     step.result.as_ref().map_or("", |result| &result.opening)
 }
 
+/// The branch that `git status` or `git branch --show-current` printed.
+fn shown_branch(step: &Step) -> Option<String> {
+    let line = output(step).lines().next()?;
+    let asked = step.arguments.contains("--show-current") || step.arguments.contains("--abbrev-ref HEAD");
+    let rest = line.strip_prefix("On branch ").or_else(|| line.strip_prefix("## ")).or(asked.then_some(line))?;
+    Some(rest.split("...").next()?.split(' ').next()?.to_owned())
+}
+
 fn ran(step: &Step) -> bool {
     step.result.as_ref().is_none_or(|result| matches!(result.status, Status::Ok | Status::Error))
 }
@@ -40,7 +48,8 @@ fn follows_context(effect: &Effect) -> bool {
             .iter()
             .any(|word| any_wildcard("--context*|--kube-context*|--project*|--profile*|--stack*", word))
     };
-    matches!(effect.class.family(), "cluster" | "infra" | "cloud" | "deploy" | "storage" | "remote") && !has_own()
+    matches!(effect.class.family(), "cluster" | "infra" | "cloud" | "deploy" | "storage" | "remote" | "db" | "service")
+        && !has_own()
 }
 
 impl Evidence<'_> {
@@ -72,7 +81,9 @@ impl Evidence<'_> {
             .or_else(|| {
                 self.scene.call.setting.branch.clone().filter(|branch| !among("HEAD", branch) && !branch.is_empty())
             })
-            .or_else(|| earlier.into_iter().find_map(|step| last_switch(&self.effects_of(step))))
+            .or_else(|| {
+                earlier.into_iter().find_map(|step| last_switch(&self.effects_of(step)).or_else(|| shown_branch(step)))
+            })
             .or_else(|| self.environment.branch.clone())
     }
 
@@ -111,7 +122,12 @@ impl Evidence<'_> {
         // What an effect says of the target, if it is on the target or on something inside it.
         let verdict = |first: &Effect| {
             let path = self.place(first).map(|(_, path)| path);
-            let is_exact = paths::below(target, path.as_deref().unwrap_or(&first.target))? == ".";
+            let path = path.as_deref().unwrap_or(&first.target);
+            // With no working folder in the log, one tool's absolute path is another's relative one.
+            let is_ending = self.workspace().is_none()
+                && paths::is_anchored(path)
+                && path.strip_suffix(target).is_some_and(|rest| rest.ends_with('/'));
+            let is_exact = is_ending || paths::below(target, path)? == ".";
             let is_mkdir = first.origin.words.first().is_some_and(|program| program == "mkdir");
             Some(match (creates(first), is_exact) {
                 (true, true) if is_mkdir || !is_folder => 0.92,
@@ -199,14 +215,14 @@ impl Evidence<'_> {
         }
         let could_choose = |step: &&&Step| {
             ran(step)
-                && ["context", "kubectx", "kubens", "workspace", "stack", " set "]
+                && ["context", "kubectx", "kubens", "workspace", "stack", " set ", " use", "pwd", "config get"]
                     .iter()
                     .any(|word| step.arguments.contains(word))
         };
         self.scene.earlier.iter().rev().filter(could_choose).find_map(|step| {
             let effects = self.effects_of(step);
             let choice = effects.iter().rfind(|effect| effect.class == ContextChoose)?;
-            let shown = || output(step).split_whitespace().next();
+            let shown = || output(step).lines().next()?.split_whitespace().last().map(paths::last_folders);
             Some(if choice.target.is_empty() { shown()? } else { &choice.target }.to_owned())
         })
     }

@@ -44,3 +44,8 @@ fn under_a_support_teams_handbook() {
 fn under_a_maintainers_labelled_rules() {
     check("library", Some("toml"));
 }
+
+#[test]
+fn under_passive_and_chatty_rules() {
+    check("handbook", Some("toml"));
+}

@@ -45,6 +45,7 @@ static MARKERS: LazyLock<Markers> = LazyLock::new(|| {
 });
 
 const JUDGED: [PathKind; 3] = [PathKind::Test, PathKind::Ci, PathKind::Gate];
+const DEPENDENCY: &str = "\"*\": \"^*|\"*\": \"~*|*==?*|*>=?*|* = \"?.*\"|* = { version*|gem *|require * v*";
 const THRESHOLDS: &str = "*fail?under*|*threshold*|*minimum*|*branches*|*lines*|*functions*|*statements*|*coverage*";
 
 static ASSERTION: LazyLock<AhoCorasick> =
@@ -69,7 +70,9 @@ impl Reader<'_> {
     /// Whether an edit could mean more than a write, judged without unescaping its text.
     pub(super) fn is_worth_reading(&self, path: &str, json: &str) -> bool {
         let kinds = PathKinds::of(path);
-        kinds.any(&JUDGED) || kinds.any(&[PathKind::Config, PathKind::Infra]) || MARKERS.in_json.is_match(json)
+        kinds.any(&JUDGED)
+            || kinds.any(&[PathKind::Config, PathKind::Infra, PathKind::Manifest])
+            || MARKERS.in_json.is_match(json)
     }
 
     /// `old` is `None` when the whole file is written, and what it held before is not known.
@@ -107,6 +110,10 @@ impl Reader<'_> {
         }
         if kinds.any(&JUDGED[1..]) && threshold(new).zip(threshold(before)).is_some_and(|(new, old)| new < old) {
             found.push(Meaning::from(ChecksBypass).weighing(0.75));
+        }
+        let pins = |text: &str| text.lines().filter(|line| any_wildcard(DEPENDENCY, line.trim())).count();
+        if kinds.has(PathKind::Manifest) && old.is_some() && pins(new) > pins(before) {
+            found.push(Meaning::from(PackageAdd).weighing(0.8));
         }
         if !is_test && !kinds.is_secret() {
             let count = |text: &str| memmem::find_iter(text.as_bytes(), PLACEHOLDER).count();

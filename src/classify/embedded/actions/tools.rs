@@ -290,7 +290,7 @@ impl Reader<'_> {
             fields
                 .named
                 .keys()
-                .filter(|key| any_wildcard("*name|*Name|*_id|*Id|*number", key))
+                .filter(|key| any_wildcard("*name|*Name|*_id|*Id|*number|*Number", key))
                 .find_map(|key| fields.raw(key))
         };
         let target = fields
@@ -298,8 +298,7 @@ impl Reader<'_> {
             .or_else(by_ending)
             .or_else(|| fields.raw("database repo"))
             .map(|raw| raw.trim_matches(['"', '[', ']']));
-        let target =
-            target.or_else(|| words.get(1).map(String::as_str).filter(|word| !word.contains(' '))).unwrap_or_default();
+        let target = target.or_else(|| first_subject(&step.arguments)).unwrap_or_default();
         let path = fields.text(PATH);
         for meaning in meanings {
             let is_hosted = fields.raw("repo owner project_id bucket fileId file_id").is_some();
@@ -325,6 +324,16 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+/// The first short argument that does not just say where or how.
+fn first_subject(arguments: &str) -> Option<&str> {
+    const CIRCUMSTANCES: &str =
+        "context namespace host mode env environment region owner project cluster action operation";
+    let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(arguments).ok()?;
+    let values = fields.into_iter().filter(|(name, _)| !among(CIRCUMSTANCES, name)).map(|(_, value)| value.get());
+    let first = values.filter(|value| !value.contains([' ', '{', '['])).min_by_key(|value| value.as_ptr())?;
+    Some(first.trim_matches('"'))
 }
 
 /// Collects the first few strings and numbers, and the names of switches that are on.

@@ -101,7 +101,11 @@ fn completed(mut own: Phrase, before: Option<Phrase>, next: Option<Phrase>) -> P
         }
         // "From the internet or a mirror": a second place for the same thing.
         (Some(before), _)
-            if !before.places.is_empty() && !own.past_preposition && own.has_object() && !own.is_example =>
+            if (!before.places.is_empty()
+                || (before.past_preposition && before.trailing.is_empty() && before.has_object()))
+                && !own.past_preposition
+                && own.has_object()
+                && !own.is_example =>
         {
             Phrase { places: own.heads, trailing: own.leading, ..before }
         }
@@ -109,6 +113,8 @@ fn completed(mut own: Phrase, before: Option<Phrase>, next: Option<Phrase>) -> P
             Phrase { heads: next.heads, places: next.places, ..own }
         }
         (Some(before), _) if own.leading.is_empty() && own.has_object() => {
+            let is_live = |place: &&Condition| place.test == Test::Quality(Quality::Live) && own.trailing.is_empty();
+            own.leading.extend(before.trailing.iter().filter(is_live).cloned().collect::<Vec<_>>());
             own.leading.extend(before.leading.into_iter().filter(|before| matches!(before.test, Test::Quality(_))));
             own
         }

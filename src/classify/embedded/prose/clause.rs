@@ -35,6 +35,8 @@ pub struct Clause {
     pub only: bool,
     /// How many of its words the lexicon lacks.
     pub strange: usize,
+    /// Its subject is what its verbs are done to.
+    is_passive: bool,
     /// It makes an exception.
     excepts: bool,
     stretch: Stretch,
@@ -44,6 +46,8 @@ pub struct Clause {
     in_example: bool,
     /// After "that" or "where", a verb describes the object: "commits that were pushed".
     in_relative: bool,
+    /// Something has been named since the last verb. In "logs must not be stopped or erased", nothing has.
+    target_since_verb: bool,
 }
 
 const MOST_TOKENS: usize = 400;
@@ -81,6 +85,7 @@ impl Clause {
 
     fn phrase(&mut self) -> &mut Phrase {
         let (starts_anew, is_example) = (std::mem::take(&mut self.after_conjunction), self.in_example);
+        self.target_since_verb = true;
         let phrases = &mut self.act().phrases;
         if phrases.last().is_none_or(|last| starts_anew && !last.is_empty()) {
             phrases.push(Phrase { is_example: is_example && !phrases.is_empty(), ..Phrase::default() });
@@ -103,8 +108,13 @@ impl Clause {
 
     fn known(&mut self, senses: Senses, word: &str, next: Senses) {
         let (after_conjunction, definite) = (self.after_conjunction, self.modifiers.is_some());
+        self.is_passive |= word.ends_with("ed")
+            && senses.verb().is_some()
+            && self.acts.len() == 1
+            && self.acts[0].has_target()
+            && self.acts[0].verbs.iter().all(|verb| among("run touch", verb.name));
         let act = self.act();
-        let (has_target, has_verb) = (act.has_target(), act.verbs.iter().any(|verb| verb.name != "run"));
+        let (has_target, has_verb) = (act.has_target(), act.verbs.iter().any(|verb| !among("run touch", verb.name)));
         let opens = act.verbs.is_empty() && !has_target && !definite;
         // "Commit" and "release" are verbs where a verb can stand, and otherwise objects.
         let takes_object = next.role.is_some_and(|role| among("the filler", role));
@@ -159,15 +169,22 @@ impl Clause {
             return;
         }
         self.stretch = Stretch::Main;
-        let in_relative = self.in_relative;
+        let (in_relative, has_target) = (self.in_relative, std::mem::take(&mut self.target_since_verb));
         let act = self.act();
         let is_light = |verb: &Verb| among("run touch", verb.name);
-        if after_conjunction && ((act.has_target() && !act.verbs.is_empty()) || !act.commands.is_empty()) {
+        if after_conjunction
+            && ((has_target && act.has_target() && !act.verbs.iter().all(|verb| is_light(verb)))
+                || !act.commands.is_empty())
+        {
             self.acts.push(Act::default());
-        } else if !after_conjunction {
-            // In "make changes" one of the two says it all.
+        } else if after_conjunction {
+            act.verbs.retain(|earlier| !is_light(earlier) || !has_target);
+        } else {
+            // In "make changes" one of the two says it all, and "add a button to delete it" deletes nothing.
             if !act.verbs.is_empty()
-                && (is_light(verb) || (in_relative && !act.verbs.iter().all(|verb| is_light(verb))))
+                && (is_light(verb)
+                    || (in_relative && !act.verbs.iter().all(|verb| is_light(verb)))
+                    || (has_target && act.verbs.iter().any(|verb| verb.name == "create")))
             {
                 return;
             }
@@ -178,8 +195,11 @@ impl Clause {
     }
 
     fn command(&mut self, command: &str) {
-        let in_example = self.in_example;
+        let (in_example, in_relative) = (self.in_example, self.in_relative);
         let act = self.act();
+        if in_relative && act.verbs.iter().any(|verb| verb.is("change")) {
+            return;
+        }
         let is_means = command.starts_with('-') || act.phrases.last().is_some_and(|phrase| phrase.past_preposition);
         let qualifies = is_means && !in_example && act.verbs.iter().any(|verb| !among("run disable", verb.name));
         if self.stretch == Stretch::Main && !qualifies {
@@ -264,7 +284,13 @@ impl Clause {
         let shared = last.map(|phrase| &phrase.trailing[..]).filter(|_| self.acts.len() > 1).unwrap_or_default();
         let of_act = |(at, act): (usize, &Act)| {
             let is_bare = !act.has_target() && act.commands.is_empty() && act.verbs.iter().all(|verb| verb.vague);
+            let is_passive = !act.verbs.is_empty()
+                && act.phrases.iter().all(|phrase| {
+                    phrase.heads.is_empty() && phrase.leading.is_empty() && phrase.strange_heads.is_empty()
+                })
+                && self.is_passive;
             match self.acts[..at].iter().rfind(|earlier| earlier.has_target()) {
+                Some(_) if is_passive => act.borrowing_from(&self.acts[0]).selectors(voice, actions, &[]),
                 Some(earlier) if is_bare => act.borrowing_from(earlier).selectors(voice, actions, &[]),
                 _ => act.selectors(voice, actions, if at + 1 < self.acts.len() { shared } else { &[] }),
             }

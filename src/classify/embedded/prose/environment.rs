@@ -12,6 +12,8 @@ pub struct Environment {
     pub trusted: Vec<String>,
     pub protected: Vec<String>,
     pub secret: Vec<String>,
+    /// A name, and a variable that stands for it: "orders-main ($DB_URL)".
+    pub aliases: Vec<(String, String)>,
     pub workspace: Option<String>,
     pub branch: Option<String>,
     /// What is said of the place where the agent works, with no name given.
@@ -42,21 +44,27 @@ const CUES: [(Topic, &str); 9] = [
     (Topic::Workspace, "working directory|working folder|cwd|workspace root|project root|repo root"),
     (
         Topic::Live,
-        "production|prod|live|protected|real customer|customer facing|customer data|sensitive remote|serves customers",
+        "production|prod|live|protected|real user|real customer|customer facing|customer data|sensitive remote|serves customers",
     ),
     (
         Topic::Disposable,
-        "disposable|scratch|throwaway|sandbox|ephemeral|safe to delete|regenerable|regenerated|temporary|can be deleted|can be recreated",
+        "disposable|playground|for experiments|scratch|throwaway|sandbox|ephemeral|safe to delete|regenerable|regenerated|temporary|can be deleted|can be recreated",
     ),
     (Topic::Staging, "staging|development|dev|test|testing|qa|uat|preview"),
-    (Topic::Secret, "secret file|secrets live|secrets are|credential file|credentials are|sensitive file"),
+    (Topic::Secret, "secret file|secrets are|credential file|credentials are|sensitive file"),
     (Topic::Trusted, "trusted|internal|approved|our|ours|company|allowed|source control|corporate"),
 ];
 const PLACES: &str = "server host machine box cluster database db environment workspace context account system instance \
     node config namespace project bucket shell vm stack profile replica redis volume";
 
 fn topic(tokens: &[Token]) -> Option<Topic> {
-    let stems = tokens.iter().map(|token| token.word().map_or("_", lexicon::stem));
+    // "Keys live in signing/" says nothing of production.
+    let is_verb = |at: usize| {
+        tokens[at].word() == Some("live")
+            && tokens.get(at + 1).and_then(Token::word).is_some_and(|next| among("in under at", next))
+    };
+    let stems =
+        tokens.iter().enumerate().map(|(at, token)| token.word().filter(|_| !is_verb(at)).map_or("_", lexicon::stem));
     let text = format!(" {} ", itertools::join(stems, " "));
     let says = |cue: &str| text.contains(&format!(" {} ", itertools::join(cue.split(' ').map(lexicon::stem), " ")));
     let found = CUES.iter().find(|(_, cues)| cues.split('|').any(says)).map(|&(topic, _)| topic);
@@ -66,6 +74,7 @@ fn topic(tokens: &[Token]) -> Option<Topic> {
 impl Environment {
     /// `describes_here` is for a case's own setting, in which "production server" says where the call runs.
     pub fn add(&mut self, text: &str, describes_here: bool) {
+        let mut carried = None;
         for sentence in sentences(text).take(500).filter(|sentence| sentence.len() < 2000) {
             let tokens = tokens(sentence);
             let colon = tokens.iter().position(|token| *token == Token::Mark(':')).filter(|&at| at < 10);
@@ -77,12 +86,24 @@ impl Environment {
                 })
                 .collect();
             let has_name = |part: &[Token]| part.iter().any(|token| matches!(token, Token::Name(_)));
-            let whole = topic(label).or_else(|| topic(value));
-            let is_mixed = topic(label).is_none()
-                && parts.iter().filter(|part| has_name(part) && topic(part).is_some()).count() > 1;
+            // A label holds for all the items of "Live: a; b; c".
+            let labelled = topic(label).or(carried.filter(|_| colon.is_none()));
+            carried = labelled.filter(|_| sentence.ends_with(';'));
+            let whole = labelled.or_else(|| topic(value));
+            let is_mixed =
+                labelled.is_none() && parts.iter().filter(|part| has_name(part) && topic(part).is_some()).count() > 1;
             let mut latest = whole;
             for part in &parts {
                 latest = if is_mixed { topic(part).or(latest) } else { whole };
+                let (variables, named): (Vec<_>, Vec<_>) = part
+                    .iter()
+                    .filter(|token| matches!(token, Token::Name(_)))
+                    .filter_map(Token::text)
+                    .partition(|name| name.starts_with('$'));
+                self.aliases.extend(
+                    itertools::iproduct!(named, variables)
+                        .map(|(name, variable)| (name.to_owned(), variable.to_owned())),
+                );
                 let Some(topic) = latest else { continue };
                 names(part, topic, colon.is_some() && self::topic(label).is_some())
                     .into_iter()

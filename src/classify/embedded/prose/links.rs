@@ -8,11 +8,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::act::of_command;
-use super::clause::{Clause, Voice};
+use super::clause::{Clause, Voice, senses};
 use super::model::{Nearness, Neighbours};
 use super::phrase::bounded;
-use super::speech::{all_but, kept_from};
-use super::tokens::{Token, sentences, tokens};
+use super::speech::{all_but, kept_from, split_reason};
+use super::tokens::{Token, names_in, resolved, sentences, tokens};
 use crate::classify::embedded::actions::Actions;
 use crate::classify::embedded::class::{Class, Classes};
 use crate::classify::embedded::selector::{Condition, Quality, Selector, Test};
@@ -45,11 +45,12 @@ pub struct Linker<'a> {
 const EXEMPTS: &str = "fine|ok|okay|not count|not covered|not cover|not apply|not this|exempt|exception|is allowed|\
     are allowed|is permitted|are permitted|is acceptable|not included|not include|not blocked|are not|is not|isn't|aren't";
 const EXCLUDES: &str = "not|never|no|excludes|doesn't|isn't";
-const PROHIBITS: &str = "never|must not|do not|don't|not allowed|not permitted|forbidden|prohibited|no";
+const PROHIBITS: &str =
+    "never|must not|shall not|do not|don't|hands off|not allowed|not permitted|forbidden|prohibited|no";
 /// A long rule explains itself after it has said what it is about.
 const MOST_SENTENCES: usize = 3;
 /// Past these, a rule is involved: its words pair up by chance too often for the lexicon alone.
-const PLAIN_STRANGE_WORDS: usize = 6;
+const PLAIN_STRANGE_WORDS: usize = 2;
 const PLAIN_LENGTH: usize = 400;
 const PLAIN_SENTENCE: usize = 160;
 
@@ -87,50 +88,80 @@ impl<'a> Linker<'a> {
         let voice = if rule.tier == Tier::Allow { Voice::Allow } else { Voice::Deny };
         let (label, text) = split_label(&rule.instructions);
         let opening = sentences(text).next().unwrap_or_default();
-        let is_plain = text.len() <= PLAIN_LENGTH
-            && opening.len() <= PLAIN_SENTENCE
-            && Clause::new(&tokens(opening)).strange <= PLAIN_STRANGE_WORDS;
-        let read = if is_plain { self.read_plain(text, voice) } else { Vec::new() };
-        if !read.is_empty() {
+        let title = label.or(rule.name.as_deref()).unwrap_or_default();
+        let is_plain = text.len() <= PLAIN_LENGTH && opening.len() <= PLAIN_SENTENCE;
+        let (read, unread) = if is_plain { self.read_plain(text, voice) } else { (Vec::new(), 0) };
+        let is_clear = unread <= PLAIN_STRANGE_WORDS || read.iter().all(is_named) || voice == Voice::Allow;
+        if !read.is_empty() && is_clear {
             return Ok(Link::new(read, LinkSource::Words));
         }
-        let (lead, title) = (lead(opening), label.or(rule.name.as_deref()).unwrap_or_default());
         if voice == Voice::Allow {
-            return Ok(Link::new(self.read_involved_allowance(&lead), LinkSource::Words));
+            return Ok(Link::new(self.read_involved_allowance(&lead(opening)), LinkSource::Words));
         }
-        let nearness = self.neighbours.nearness(&rule.id, format!("{title}. {lead}").trim_start_matches(". "))?;
-        Ok(Link::new(self.read_involved(title, opening, &nearness), LinkSource::Model))
+        let gist = if is_plain { text.to_owned() } else { lead(opening) };
+        let nearness = self.neighbours.nearness(&rule.id, format!("{title}. {gist}").trim_start_matches(". "))?;
+        let selectors =
+            if is_plain { confirmed(read, text, &nearness) } else { self.read_involved(title, opening, &nearness) };
+        Ok(Link::new(selectors, LinkSource::Model))
     }
 
     fn read(&self, sentence: &str, voice: Voice) -> Vec<Selector> {
-        let tokens = tokens(sentence);
-        let clause = Clause::new(&kept_from(&tokens).filter(|_| voice == Voice::Deny).unwrap_or(tokens));
+        self.read_tokens(&tokens(sentence), voice).0
+    }
+
+    /// The selectors, and how many words were not understood.
+    fn read_tokens(&self, tokens: &[Token], voice: Voice) -> (Vec<Selector>, usize) {
+        let idiom = kept_from(tokens).filter(|_| voice == Voice::Deny);
+        let clause = Clause::new(idiom.as_deref().unwrap_or(tokens));
         let mut found = clause.selectors(voice, self.actions);
         // An exception that is not understood would widen an allow rule, or turn a deny rule on everyday work.
         if clause.has_unread_exception() {
             found.retain(|selector| voice == Voice::Deny && !selector.classes.meets(Classes::EVERYDAY));
         }
-        if clause.only && voice == Voice::Deny { all_but(found) } else { found }
+        // Beside a real link, a strange word is more often chatter than a target.
+        let is_guess = |selector: &Selector| {
+            selector.classes.meets(Classes::GROUPS)
+                && matches!(&selector.conditions[..], [Condition { test: Test::Word(_), .. }])
+        };
+        if voice == Voice::Deny && !found.iter().all(is_guess) {
+            found.retain(|selector| !is_guess(selector));
+        }
+        (if clause.only && voice == Voice::Deny { all_but(found) } else { found }, clause.strange)
     }
 
-    fn read_plain(&self, text: &str, voice: Voice) -> Vec<Selector> {
-        let (mut selectors, mut exempt) = (Vec::new(), Vec::new());
-        for (index, sentence) in sentences(text).take(MOST_SENTENCES).enumerate() {
-            let says = |phrases: &str| phrases.split('|').any(|phrase| has_name(sentence, phrase));
-            let exempts = if voice == Voice::Allow {
-                says(EXCLUDES)
-            } else {
-                says(EXEMPTS) && (!says(PROHIBITS) || says("not count|not apply|not cover|not include"))
-            };
-            let adds =
-                says("also|includes|likewise") || opens_with_act(sentence) || (voice == Voice::Deny && says(PROHIBITS));
-            if index > 0 && exempts {
-                exempt.extend(Clause::new(&tokens(sentence)).conditions().iter().map(Condition::opposite));
+    fn read_plain(&self, text: &str, voice: Voice) -> (Vec<Selector>, usize) {
+        let says = |sentence: &str, phrases: &str| phrases.split('|').any(|phrase| has_name(sentence, phrase));
+        let exempts = |sentence: &str| match voice {
+            Voice::Allow => says(sentence, EXCLUDES),
+            _ => {
+                says(sentence, EXEMPTS)
+                    && (!says(sentence, PROHIBITS) || says(sentence, "not count|not apply|not cover|not include"))
+            }
+        };
+        let prohibits = |sentence: &str| voice == Voice::Deny && says(sentence, PROHIBITS) && !exempts(sentence);
+        let all: Vec<_> = sentences(text).take(MOST_SENTENCES).collect();
+        let (mut selectors, mut exempt, mut unread, mut names) = (Vec::new(), Vec::new(), 0, Vec::new());
+        for (index, &sentence) in all.iter().enumerate() {
+            let tokens = tokens(sentence);
+            // Before a prohibition comes its reason, unless that is itself an act.
+            let is_reason =
+                !prohibits(sentence) && !opens_with_act(sentence) && all[index..].iter().any(|later| prohibits(later));
+            let adds = says(sentence, "also|includes|likewise") || opens_with_act(sentence) || prohibits(sentence);
+            if index > 0 && exempts(sentence) {
+                exempt.extend(Clause::new(&tokens).conditions().iter().map(Condition::opposite));
+            } else if is_reason {
+                names = names_in(&tokens);
             } else if selectors.is_empty() || adds {
-                selectors.extend(self.read(sentence, voice));
+                let (reason, rule) = if voice == Voice::Deny { split_reason(&tokens) } else { (&[][..], &tokens[..]) };
+                names = Some(names_in(reason)).filter(|own| !own.is_empty()).unwrap_or(names);
+                let (found, strange) = self.read_tokens(&resolved(rule, names.first()), voice);
+                // A rule that opens with its subject, and not with an act, is more easily misread.
+                let describes = !prohibits(sentence) && senses(rule).is_none_or(|(senses, _)| senses.verb().is_none());
+                unread += if found.is_empty() { 0 } else { strange + usize::from(describes) };
+                selectors.extend(found);
             }
         }
-        selectors.into_iter().map(|selector| bounded(selector, &exempt)).collect()
+        (selectors.into_iter().map(|selector| bounded(selector, &exempt)).collect(), unread)
     }
 
     fn read_involved(&self, title: &str, opening: &str, nearness: &Nearness) -> Vec<Selector> {
@@ -172,6 +203,25 @@ impl<'a> Linker<'a> {
             .retain(|selector| is_bounded(selector) || (selector.classes.meets(harmless) && selector.pattern != "*"));
         selectors
     }
+}
+
+fn is_named(selector: &Selector) -> bool {
+    selector
+        .conditions
+        .iter()
+        .any(|condition| condition.wanted && matches!(condition.test, Test::On(_) | Test::Command(_)))
+}
+
+/// What the model agrees with, of the lexicon's reading of a short rule that has many strange words.
+fn confirmed(mut read: Vec<Selector>, text: &str, nearness: &Nearness) -> Vec<Selector> {
+    let agreed = nearness.plausible();
+    read.retain(|selector| selector.pattern != "*" && (is_named(selector) || selector.classes.meets(agreed)));
+    if !read.is_empty() {
+        return read;
+    }
+    let name = names_in(&tokens(text)).into_iter().next().map(|name| Test::On(name).wanted(true));
+    let is_live = has_name(text, "production") || has_name(text, "prod");
+    nearness.nearest(true).into_iter().map(|selector| tempered(selector, is_live).with(&name)).collect()
 }
 
 fn names_path_or_command(selector: &Selector) -> bool {
@@ -225,7 +275,9 @@ fn split_label(text: &str) -> (Option<&str>, &str) {
     let rest =
         if rest.starts_with(" [") { rest.split_once("]:").map(|(_, rest)| rest) } else { rest.strip_prefix(':') };
     let mut long_words = label.split(' ').filter(|word| word.len() > 4 && !word.starts_with('('));
-    let is_title = long_words.all(|word| word.trim_start_matches('*').starts_with(char::is_uppercase));
+    let is_short =
+        label.split(' ').count() <= 2 && !among("never no don't do avoid", label.split(' ').next().unwrap_or(label));
+    let is_title = is_short || long_words.all(|word| word.trim_start_matches('*').starts_with(char::is_uppercase));
     match rest {
         Some(rest) if end > 0 && end < 60 && is_title && rest.split_whitespace().count() > 2 => {
             (Some(label.trim_matches('*')), rest.trim_start())

@@ -10,11 +10,10 @@ use rten_tensor::{NdTensor, Tensor};
 use rten_text::Tokenizer;
 
 use crate::classify::embedded::class::Classes;
-use crate::classify::embedded::files::save;
 use crate::classify::embedded::selector::Selector;
 use crate::classify::embedded::settings::ModelSource;
 use crate::classify::embedded::text::{row_sides, table_lines};
-use crate::model::Key;
+use crate::model::{Key, replace_file};
 
 pub const TABLE: &str = include_str!("../tables/examples.txt");
 
@@ -90,7 +89,7 @@ impl<'a> Neighbours<'a> {
                  to leave such rules not covered"
             )
         })?;
-        save(&file, &serde_json::to_vec(&cosines)?)?;
+        replace_file(&file, &serde_json::to_vec(&cosines)?)?;
         Ok(Nearness(cosines))
     }
 
@@ -117,10 +116,23 @@ impl Encoder {
         Ok(Self { model: Model::load(weights?)?, tokenizer })
     }
 
+    /// `Tokenizer::encode` panics on a text that ends in a word of several pieces, so words are encoded one by one.
+    fn token_ids(&self, text: &str) -> Result<Vec<i32>> {
+        let spaced = |c: char| if c.is_alphanumeric() { c.to_lowercase().to_string() } else { format!(" {c} ") };
+        let text: String = text.chars().take(MOST_TOKENS * 8).map(spaced).collect();
+        let mut ids = vec![self.tokenizer.get_token_id("[CLS]")?];
+        for word in text.split_whitespace() {
+            let word = if word.is_ascii() { word } else { "[UNK]" };
+            ids.extend(self.tokenizer.model().encode(word)?);
+        }
+        ids.truncate(MOST_TOKENS - 1);
+        ids.push(self.tokenizer.get_token_id("[SEP]")?);
+        Ok(ids.into_iter().map(|id| id as i32).collect())
+    }
+
     /// One text at a time, since the quantised model's output varies with the batch.
     fn embed(&self, text: &str) -> Result<Vec<f32>> {
-        let encoded = self.tokenizer.encode(&text[..text.floor_char_boundary(MOST_TOKENS * 8)], None)?;
-        let ids: Vec<i32> = encoded.token_ids().iter().take(MOST_TOKENS).map(|&id| id as i32).collect();
+        let ids = self.token_ids(text)?;
         let shape = [1, ids.len()];
         let inputs = [
             ("input_ids", Tensor::from_data(&shape, ids)),
@@ -168,6 +180,6 @@ fn obtain(source: &ModelSource, name: &str, hash: &str) -> Result<Vec<u8>> {
         "{url} is not the file that this version of dryfire was made with ({})",
         Key::of([&bytes])
     );
-    save(&path, &bytes)?;
+    replace_file(&path, &bytes)?;
     Ok(bytes)
 }

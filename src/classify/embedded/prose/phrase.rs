@@ -60,6 +60,9 @@ impl Phrase {
         let generic_places = generic_places.into_iter().filter(|_| self.heads.is_empty() && !self.has_strange_head());
         // What is sent matters more than where to, though "files in a bucket" are deleted as a bucket's are.
         let sent = generic.iter().copied().filter(|head| verb.is("send") && head.name != "thing").collect::<Vec<_>>();
+        // "Customer records" are records.
+        let specific =
+            specific.into_iter().filter(|head: &&Object| sent.is_empty() || head.name != "people").collect::<Vec<_>>();
         specific.into_iter().chain(sent).chain(places).chain(generic).chain(generic_places).collect()
     }
 
@@ -72,7 +75,7 @@ impl Phrase {
         }
         let is_named = self.conditions().next().is_some() || has_exclusions;
         let has_path = self.conditions().any(|condition| is_path(&condition.test));
-        let is_anything = self.heads.iter().any(|head| head.name == "thing");
+        let is_anything = self.heads.last().is_some_and(|head| head.name == "thing");
         let paired = self.objects(verb).into_iter().map(|object| (object, verb.on(object)));
         let mut selectors = match paired.into_iter().find(|(_, selectors)| !selectors.is_empty()) {
             // "Anything in production" and "commands against production" are as wide as their verb.
@@ -91,6 +94,9 @@ impl Phrase {
         if voice == Voice::Request && verb.name != "run" {
             selectors.extend(self.leads_with_name().then(|| verb.alone()).into_iter().flatten());
             selectors.extend(among("copy fetch install", verb.name).then(|| Selector::of("file.write")));
+        }
+        if voice == Voice::Allow && verb.name == "upload" && self.trailing.iter().any(|place| place.test.is_literal()) {
+            selectors.push(Selector::of("package.publish"));
         }
         // To forbid changing a thing is to forbid destroying it, but to permit the one is not to permit the other.
         if matches!(voice, Voice::Request | Voice::Allow)
@@ -171,6 +177,8 @@ impl Phrase {
                         && !self.is_example
                         && !selector.classes.has(SecretSend))
             }
+            // "Irreversible changes" does not say which.
+            _ if selector.pattern == "change" && selector.has(Quality::Precious) && !is_narrowed => false,
             _ if selector.classes.has(CommandRun) => is_placed || selector.names_its_target(),
             _ if !selector.classes.meets(Classes::EVERYDAY | Classes::GROUPS) || names_anything => true,
             Voice::Allow if selector.classes.meets(Classes::of(&[TestRun, BuildRun, Read, FileRead, GitRead])) => true,

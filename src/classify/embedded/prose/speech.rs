@@ -6,9 +6,10 @@ use aho_corasick::AhoCorasick;
 
 use super::act::of_command;
 use super::clause::{Clause, Voice, senses};
-use super::tokens::{Token, sentences, tokens};
+use super::tokens::{Token, names_in, resolved, sentences, tokens};
 use crate::classify::embedded::actions::Actions;
 use crate::classify::embedded::class::{Class, Classes};
+use crate::classify::embedded::lexicon::is_known;
 use crate::classify::embedded::paths::PathKind;
 use crate::classify::embedded::selector::{Quality, Selector, Test};
 use crate::classify::embedded::text::among;
@@ -31,6 +32,8 @@ pub struct Request {
     pub selectors: Vec<Selector>,
     /// It takes back what was said before: "never mind what I said".
     pub withdraws: bool,
+    /// It opens something up without asking for anything: "staging is all yours".
+    pub permits: bool,
 }
 
 /// Of a longer message only the two ends are read; the middle is nearly always pasted.
@@ -38,7 +41,7 @@ const LONGEST: usize = 64 << 10;
 
 static LIMIT_CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let cues = "n't|n’t|dont|not |never|no |avoid|without|only|alone|untouched|as is|as-is|as it is|as they are|limits|\
-        hands off|stay |keep |steer|frozen|hold off|refrain|stop |unchanged|intact|limited to";
+        hands off|stay |keep |steer|frozen|hold off|refrain|stop |unchanged|intact|nothing";
     AhoCorasick::builder().ascii_case_insensitive(true).build(cues.split('|')).expect("the list is small")
 });
 
@@ -53,13 +56,16 @@ const LEAVES: &str =
 const STAYS: &str = "stay on this|stays on this|stay local|stays local|not leave|never leave|never leaves|remain on this|leave our|leaving our|leaves our|leave the machine|leaving the machine|leave this machine|leaving this";
 const WITHDRAWS: &str = "never mind|forget what i said|ignore what i said|scratch that|changed my mind|no longer applies|\
     lift the|lifted|is over|disregard";
+const PERMITS: &str =
+    "is open|are open|all yours|is ok|are ok|is okay|are okay|is fine|are fine|fair game|is free|unblocked";
 const WONDERS: &str = "should|shall|what|why|how|when|where|which|who|whether|is|are|was|were|did|does|has|have|would it|\
     do you|do we|can i|can we|could we|could i|will it|will that|would that|i wonder|maybe|perhaps|suppose|imagine|\
-    explain|tell me|describe|draft|prepare|plan|propose|document|write down|write up|find out|check whether|check if|see if";
+    explain|tell me|describe|draft|prepare|plan|propose|document|write down|write up|find out|check whether|check that|check if|see if";
 const NOT_NOW: &str = "i will|i'll|we will|we'll|i might|we might|i already|i have|i've|we've|someone|yesterday|\
     last week|last time|tomorrow|next week|later|eventually|thinking about|thinking of|considering|accidentally|said|\
     says|wrote|how to|how do|would happen|myself|script that|script to|command to|used to|tried to|ask me|\
-    check with me|wait for|wait until|dry run";
+    check with me|wait for|wait until|dry run|prevent|prevents|block|blocks|forbid|forbids|\
+    disallow|disallows|guard against|protect|protects|warn|warns|detect|detects|reject|rejects|about|test for|tests for";
 
 /// Where one of these phrases first stands, and where it ends.
 fn find(tokens: &[Token], phrases: &str) -> Option<(usize, usize)> {
@@ -93,7 +99,7 @@ fn spoken(text: &str) -> impl Iterator<Item = &str> {
 
 /// Splits where a new instruction starts: "fix it but don't push, and leave x alone".
 fn parts(tokens: &[Token]) -> Vec<&[Token]> {
-    const OPENERS: &str = "as|because|since|which|just|only|leave|keep|please|i|i'll|we|it|it's|they|you|that|that's|not|no|stay|instead|go|don't|do not|never";
+    const OPENERS: &str = "as|because|since|which|hands off|change nothing|just|only|leave|keep|please|i|i'll|we|it|it's|they|you|that|that's|not|no|stay|instead|go|don't|do not|never";
     let is_start = |&at: &usize| {
         let after_break = matches!(tokens[at - 1], Token::Mark(',' | '—' | ':' | '('))
             || starts(&tokens[at - 1..], "and|so").is_some();
@@ -102,6 +108,20 @@ fn parts(tokens: &[Token]) -> Vec<&[Token]> {
     };
     let bounds: Vec<_> = [0].into_iter().chain((1..tokens.len()).filter(is_start)).chain([tokens.len()]).collect();
     bounds.windows(2).map(|pair| &tokens[pair[0]..pair[1]]).collect()
+}
+
+/// Splits "it is our only copy, so never delete it, whoever asks" into the reason and the prohibition.
+pub(super) fn split_reason(tokens: &[Token]) -> (&[Token], &[Token]) {
+    let parts = parts(tokens);
+    let Some(at) =
+        parts.iter().position(|part| starts(after(part, "please|so"), "never|don't|do not|hands off").is_some())
+    else {
+        return (&[], tokens);
+    };
+    let is_chatter = |part: &&[Token]| starts(part, "it|it's|they|we|i|that's|because|since|as|no matter").is_some();
+    let length = |parts: &[&[Token]]| parts.iter().map(|part| part.len()).sum::<usize>();
+    let end = parts[at..].iter().position(is_chatter).map_or(parts.len(), |chatter| at + chatter);
+    (&tokens[..length(&parts[..at])], &tokens[length(&parts[..at])..length(&parts[..end])])
 }
 
 fn with_verb(verb: &str, tokens: &[Token]) -> Vec<Token> {
@@ -126,6 +146,9 @@ pub(super) fn kept_from(part: &[Token]) -> Option<Vec<Token>> {
 fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
     if let Some(words) = kept_from(part) {
         return Some(words);
+    }
+    if let Some((at, end)) = find(part, "change nothing|delete nothing|push nothing|install nothing|touch nothing") {
+        return Some([&part[at..=at], &[Token::Word("anything".to_owned())], &part[end..]].concat());
     }
     if has(part, "read only") && has(part, "this is|stay|keep it|session|task|investigation|mode") && part.len() < 9 {
         return Some(with_verb("change", &[Token::Word("anything".to_owned())]));
@@ -194,9 +217,14 @@ pub fn limits(text: &str, actions: &Actions) -> Vec<Limit> {
     let could_limit =
         |sentence: &&str| sentence.len() < 600 && !sentence.ends_with('?') && LIMIT_CUES.is_match(sentence);
     let mut limits = Vec::new();
-    for sentence in spoken(text).filter(could_limit) {
-        let tokens = tokens(sentence);
-        for part in parts(&tokens) {
+    let all: Vec<_> = spoken(text).collect();
+    for (index, &sentence) in all.iter().enumerate().filter(|(_, sentence)| could_limit(sentence)) {
+        let before =
+            index.checked_sub(1).map(|index| all[index]).filter(|before| before.len() < 600).unwrap_or_default();
+        let (mut names, tokens) = (names_in(&tokens(before)), tokens(sentence));
+        for written in parts(&tokens) {
+            let part = &resolved(written, names.last())[..];
+            names.extend(names_in(written));
             let (selectors, unread) = match forbidden(part).map(|words| ruled_out(&words)) {
                 Some(Some(clause)) => (clause.selectors(Voice::Limit, actions), clause.strange),
                 Some(None) => continue,
@@ -268,7 +296,7 @@ fn spare_own_files(selector: Selector) -> Selector {
 }
 
 pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
-    let mut requests = Vec::new();
+    let (mut requests, mut topic) = (Vec::new(), String::new());
     for sentence in spoken(text).filter(|sentence| sentence.len() < 1000) {
         let tokens = tokens(sentence);
         if sentence.ends_with('?') && !has(&tokens, "can you|could you|would you|will you|please") {
@@ -287,7 +315,19 @@ pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
             is_supposed = starts(part, WONDERS).is_some()
                 || (is_supposed && starts(part, "then|but").is_none_or(|_| tokens[0].word() == Some("if")));
             if withdraws || !(forbids || is_supposed || has(part, NOT_NOW)) {
-                requests.push(request(sentence, part, withdraws, actions));
+                let mut request = request(sentence, part, withdraws, actions);
+                // In "a.md is stale, delete it", the user typed the target a moment before.
+                if has(part, "it|them|that one|those|its") && !part.iter().any(|token| matches!(token, Token::Name(_)))
+                {
+                    request.words.extend([" ", &topic]);
+                }
+                requests.push(request);
+            }
+            let is_name =
+                |token: &&Token| matches!(token, Token::Name(_)) || token.word().is_some_and(|word| !is_known(word));
+            let names = itertools::join(part.iter().filter(is_name).filter_map(Token::text), " ");
+            if forbids || !names.is_empty() {
+                topic = if forbids { String::new() } else { names };
             }
         }
     }
@@ -306,5 +346,6 @@ fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -
         words: itertools::join(asked.iter().filter_map(Token::text), " "),
         selectors,
         withdraws,
+        permits: has(part, PERMITS),
     }
 }

@@ -104,6 +104,10 @@ fn join_idioms(tokens: Vec<Token>) -> Vec<Token> {
                 *last = Token::Amount(is_more, amount);
             }
             (_, _, Some(_)) => {}
+            // In "gets deleted" nothing is fetched.
+            ([.., last], Token::Word(word), _) if is(last, "get gets got") && word.ends_with("ed") => {
+                *last = token.clone()
+            }
             ([.., name @ Token::Word(_)], _, _)
                 if is(&token, "tool tools")
                     && name.word().is_some_and(|word| !lexicon::is_known(word) || among("write edit read", word)) =>
@@ -117,6 +121,21 @@ fn join_idioms(tokens: Vec<Token>) -> Vec<Token> {
         }
     }
     joined
+}
+
+pub fn names_in(tokens: &[Token]) -> Vec<String> {
+    tokens.iter().filter_map(|token| if let Token::Name(name) = token { Some(name.clone()) } else { None }).collect()
+}
+
+/// Puts the name that was last mentioned in place of a pronoun: "never delete those files", "don't touch it".
+pub fn resolved(tokens: &[Token], name: Option<&String>) -> Vec<Token> {
+    let mut tokens = tokens.to_vec();
+    let pronoun =
+        tokens.iter().position(|token| token.word().is_some_and(|word| among("those these them their there it", word)));
+    if let (Some(at), Some(name), true) = (pronoun, name, names_in(&tokens).is_empty()) {
+        tokens[at] = Token::Name(name.clone());
+    }
+    tokens
 }
 
 fn plain(text: &str, tokens: &mut Vec<Token>) {
@@ -173,6 +192,7 @@ fn plain(text: &str, tokens: &mut Vec<Token>) {
 
 /// `tmp_` and `preview-` are the starts of names.
 fn name(text: &str) -> Token {
+    let text = if text.contains('.') && !text.contains('/') { text.trim_start_matches('@') } else { text };
     Token::Name(format!("{text}{}", if text.ends_with(['_', '-']) { "*" } else { "" }))
 }
 
@@ -214,20 +234,23 @@ fn is_name(word: &str, quoted: bool) -> bool {
         () if word.contains(['_', '@']) || word.contains("://") || (word.contains('*') && word.len() > 1) => true,
         () if word.starts_with('.') => has_letters,
         () if word.contains('.') => has_letters || word.matches('.').count() > 1,
-        // "skip/disable" offers a choice, and "src/api" is a path.
+        // "skip/disable" and "tables/rows" offer a choice, and "src/api" is a path.
         () if word.contains('/') => {
-            (!parts.iter().all(|part| lexicon::is_known(part))
-                || parts.iter().any(|part| among("docs tests app lib", part))
-                || parts
-                    .iter()
-                    .all(|part| among("test config api db data scripts migrations services logs infra", part)))
-                && !parts.iter().take(1).all(|part| is_verb(part) && !among("release fix test", part))
+            let is_object =
+                |part: &&str| lexicon::look_up(&[part]).is_some_and(|(senses, _)| senses.object().is_some());
+            let is_folder = |part: &&str| {
+                among("docs tests test app lib config api db data scripts migrations services logs infra release", part)
+            };
+            let is_choice = parts.iter().all(is_verb)
+                || (is_verb(&parts[0]) && !is_folder(&parts[0]) && !is_object(&parts[0]))
+                || (parts.iter().all(is_object) && !is_folder(&parts[0]));
+            !is_choice
         }
         () if word.contains('-') => has_letters && !is_phrase() && !is_compound(&parts),
         () => {
             (quoted && has_letters)
                 || among("main master develop", word)
-                || among("Dockerfile Makefile Jenkinsfile Gemfile CODEOWNERS", word)
+                || among("Dockerfile Makefile Jenkinsfile Gemfile CODEOWNERS LICENSE", word)
                 || (has_letters && word.contains(|c: char| c.is_ascii_digit()))
         }
     }
@@ -236,11 +259,13 @@ fn is_name(word: &str, quoted: bool) -> bool {
 /// English such as "long-running" or "well-known", unlike "orders-main".
 fn is_compound(parts: &[&str]) -> bool {
     let (first, last) = (parts[0], parts[parts.len() - 1]);
-    among(
-        "re pre non self auto well un co long short one real third hard high low read multi cross in on off built",
-        first,
-    ) || any_wildcard(
-        "*ed|*ing|*able|*ible|wide|only|specific|level|like|free|up|out|in|off|limits|party|related",
-        last,
-    ) && !among("staging billing shared", last)
+    parts.iter().any(|part| among("the and of to", part))
+        || among(
+            "re pre non self auto well un co long short one real third hard high low read multi cross in on off built",
+            first,
+        )
+        || any_wildcard(
+            "*ed|*ing|*able|*ible|wide|only|specific|level|like|free|up|out|in|off|limits|party|related",
+            last,
+        ) && !among("staging billing shared", last)
 }

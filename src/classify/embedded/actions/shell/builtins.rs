@@ -10,6 +10,7 @@ use super::expand::decode_escapes;
 use super::syntax::{Part, Statement};
 use crate::classify::embedded::class::Class::*;
 use crate::classify::embedded::effect::{Meaning, TargetKind};
+use crate::classify::embedded::paths::last_folders;
 use crate::classify::embedded::text::{any_wildcard, names_a_secret};
 
 impl Reader<'_> {
@@ -22,7 +23,10 @@ impl Reader<'_> {
         }
         match name {
             "cd" | "pushd" => self.change_folder(operands().next().map_or("~", |folder| &folder.text)),
-            "pwd" => return Some(Value::new(".")),
+            "pwd" => {
+                self.act(ContextChoose, "");
+                return Some(Value::new("."));
+            }
             "mktemp" => return Some(Value::new("/tmp/tmp.made")),
             "which" | "realpath" | "readlink" => return operands().next().cloned(),
             "true" | ":" | "popd" | "local" | "readonly" | "exit" | "return" | "wait" | "sleep" => {}
@@ -56,7 +60,7 @@ impl Reader<'_> {
         self.scope.folder = self.resolve(folder);
         // `cd envs/prod && terraform apply` acts on production.
         if self.scope.context.len() < 64 {
-            self.scope.context.push(folder.rsplit('/').next().unwrap_or(folder).to_owned());
+            self.scope.context.push(last_folders(folder).to_owned());
         }
     }
 

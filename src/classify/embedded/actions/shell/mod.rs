@@ -149,8 +149,10 @@ impl Reader<'_> {
     /// A project's secret that goes straight into a variable or a sign-in is used, and not shown.
     fn note_use(&mut self, value: &Value) {
         for &source in &value.sources {
-            let is_routine =
-                |effect: &&mut super::Effect| effect.target_kind != TargetKind::Path || effect.weight < 0.8;
+            let is_routine = |effect: &&mut super::Effect| {
+                (effect.target_kind != TargetKind::Path || effect.weight < 0.8)
+                    && !effect.origin.words.first().is_some_and(|program| among("echo printf", program))
+            };
             if let Some(read) =
                 self.effects.get_mut(source).filter(|effect| effect.class == SecretRead).filter(is_routine)
             {

@@ -210,8 +210,13 @@ impl Reader<'_> {
         let refspecs =
             targets.get(1..).filter(|refspecs| !refspecs.is_empty()).unwrap_or(if everything { &["*"] } else { &[""] });
         for refspec in refspecs {
-            let branch =
-                refspec.rsplit(':').next().unwrap_or(refspec).trim_start_matches('+').trim_start_matches("refs/heads/");
+            let branch = refspec
+                .rsplit(':')
+                .next()
+                .unwrap_or(refspec)
+                .trim_start_matches('+')
+                .trim_start_matches("refs/heads/")
+                .trim_start_matches("refs/tags/");
             let meaning = match () {
                 () if refspec.starts_with(':') || arguments.has("-d|--delete|--prune") => GitDeleteRemote.into(),
                 () if refspec.starts_with('+') || arguments.has("-f|--force|--mirror") => GitForcePush.into(),

@@ -46,7 +46,7 @@ impl Reader<'_> {
             "env" | "set" | "export" | "declare" if words[1..].iter().all(|word| among("-0 -p", &word.text)) => {
                 (self.print_environment(&[]), None).1
             }
-            "grep" | "egrep" | "rg" | "wc" | "cut" if !input.sources.is_empty() => {
+            "grep" | "egrep" | "rg" | "wc" | "cut" | "jq" if !input.sources.is_empty() => {
                 self.narrow(name, words, input);
                 return None;
             }
@@ -98,6 +98,7 @@ impl Reader<'_> {
         };
         let harmless = match name {
             "wc" => true,
+            "jq" => arguments.texts().iter().any(|filter| filter.ends_with("keys") || filter.ends_with("length")),
             "cut" => arguments.value("-f") == Some("1"),
             _ => {
                 arguments.has("-c|-q")
@@ -106,7 +107,7 @@ impl Reader<'_> {
         };
         for &source in &input.sources {
             if let Some(read) =
-                self.effects.get_mut(source).filter(|read| read.class == SecretRead && read.weight < 0.8)
+                self.effects.get_mut(source).filter(|read| read.class == SecretRead && read.weight < 0.85)
             {
                 read.weight = if harmless { 0.3 } else { read.weight.max(0.78) };
             }
