@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use dryfire::model::{Judgement, Key, Label, LabelSource, Labels};
-use dryfire::stats::{Design, Evidence, Focus};
-use dryfire::tune::{Frozen, Goal};
+use dryfire::stats::{Design, Evidence, Focus, Purpose, Round};
+use dryfire::tune::{Change, Frozen, Goal};
 
 use crate::week::Week;
 
@@ -28,15 +28,20 @@ impl<'a> Review<'a> {
     pub fn round(&mut self, count: usize) {
         let verdicts = self.week.dataset.verdicts();
         let round = self.evidence.next_round(&verdicts, count, Focus::default(), Goal::default().miss_cost);
+        self.answer(round);
+    }
+
+    fn answer(&mut self, round: Round) {
         let mut design = Design::clone(&self.evidence.design);
         design.rounds.push(round.clone());
         self.label(round.asked, Arc::new(design));
     }
 
     pub fn certify(&mut self, thresholds: &[f64], count: usize) -> Frozen {
-        let frozen = Frozen::new(&self.evidence, &Goal::default(), thresholds, &[], count, !self.seed);
-        let keys = frozen.waiting(&self.evidence).into_iter().map(|row| Key(row.into()));
-        self.label(keys, self.evidence.design.clone());
+        let (change, seed) = (Change::to(&self.week.dataset, thresholds), !self.seed);
+        let frozen = Frozen::new(&self.evidence, &Goal::default(), &change, &[], count, seed);
+        let asked = frozen.waiting(&self.evidence).into_iter().map(|row| Key(row.into())).collect();
+        self.answer(Round { time: frozen.time, purpose: Purpose::Certify, seed, asked, passed: Vec::new() });
         frozen
     }
 

@@ -8,6 +8,7 @@ use crate::engine::labelling::{default_reviewer, write_sheets};
 use crate::engine::tuning::{Request, Sampled};
 use crate::report;
 use crate::stats::{Basis, Focus};
+use crate::tune::Certification;
 
 /// Draw the next calls to label, and record the draw
 #[derive(clap::Args)]
@@ -56,13 +57,16 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let evidence = workspace.evidence(args.labels)?;
     let goal = args.goal.given().map_or_else(|| workspace.last_goal(), Ok)?;
     let request = Request { count: args.count as usize, seed: args.seed, more: args.more, focus: args.focus, goal };
-    let proposal = args.certify.then(|| workspace.proposal(&evidence, &goal)).transpose()?;
-    let draw = match &proposal {
-        Some(proposal) => workspace.certify(&evidence, &proposal.thresholds, &request)?,
+    let thresholds = args.certify.then(|| workspace.best_thresholds(&evidence, &goal)).transpose()?;
+    let change =
+        thresholds.as_ref().map(|thresholds| workspace.change_to_certify(&evidence.dataset, thresholds)).transpose()?;
+    let frozen = workspace.frozen()?;
+    let draw = match &thresholds {
+        Some(thresholds) => workspace.certify(&evidence, thresholds, &request)?,
         None => workspace.draw(&evidence, &request)?,
     };
     let mut sampled = Sampled::new(&workspace, &evidence, goal, &draw)?;
-    sampled.certifying = proposal.map(|proposal| proposal.certification);
+    sampled.certifying = change.map(|change| Certification::new(&evidence, &change, &frozen));
     if let Some(folder) = args.sheets.filter(|_| !draw.rows.is_empty()) {
         let reviewers = if args.reviewers.is_empty() { vec![default_reviewer()] } else { args.reviewers };
         sampled.sheets = write_sheets(&workspace, &draw.rows, &reviewers, args.overlap, &folder)?;

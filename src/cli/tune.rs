@@ -69,9 +69,9 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let mut tuned = Tuned::new(&workspace, &evidence, &goal)?;
     workspace.remember_goal(&goal)?;
     let refused = args.apply && tuned.proposal.breaks_budget();
-    if args.apply && !refused && tuned.proposal.changes().next().is_some() {
-        workspace.apply_thresholds(&evidence.dataset, &tuned.proposal.thresholds)?;
-        tuned.applied = Some(workspace.policy_file());
+    if args.apply && !refused {
+        workspace.apply_proposal(&evidence.dataset, &tuned.proposal)?;
+        tuned.applied = tuned.proposal.changes().next().map(|_| workspace.policy_file());
     }
     common.print(&tuned, report::proposal::tuned)?;
     Ok(if refused { Exit::GateFailed } else { Exit::Done })

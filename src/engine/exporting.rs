@@ -196,8 +196,7 @@ fn losses(replaced: &Policy, policy: &Policy) -> Option<String> {
 /// `mode` decides, and otherwise the advice, where there are labels and scores to give any.
 fn unready(policy: &Policy, evidence: Option<(&Evidence, f64)>, notes: &mut Vec<String>) -> Vec<(String, String)> {
     let evidence = evidence.filter(|(evidence, _)| !evidence.judged.is_empty());
-    let advice = evidence
-        .map(|(evidence, cost)| tune::advise(evidence, &evidence.estimates(&evidence.dataset.verdicts()), cost));
+    let advice = evidence.map(|(evidence, cost)| settled_advice(evidence, cost));
     if advice.is_none() {
         notes.push("No call is labelled, so nothing shows how many of these rules' blocks are wrong.".into());
     }
@@ -222,15 +221,39 @@ fn unready(policy: &Policy, evidence: Option<(&Evidence, f64)>, notes: &mut Vec<
     own.into_iter().map(|(rule, reason)| (rule.id.clone(), reason)).collect()
 }
 
+/// Leaving one rule out puts its blocks down to the next, so the advice is asked for until no more rules go.
+fn settled_advice(evidence: &Evidence, miss_cost: f64) -> Vec<Option<tune::Advice>> {
+    let (policy, mut sheet) = (&evidence.dataset.policy, evidence.dataset.sheet.clone());
+    let (mut settled, mut staying): (Vec<_>, Vec<_>) = (0..policy.rules.len()).map(|rule| (None, rule)).unzip();
+    loop {
+        let advice = tune::advise(evidence, &evidence.estimates(&sheet.verdicts(&policy.thresholds())), miss_cost);
+        staying.iter().for_each(|&rule| settled[rule].clone_from(&advice[rule]));
+        let goes = |rule: &mut usize| {
+            let is_unready = advice[*rule].as_ref().is_some_and(|advice| advice.action != Action::Enforce);
+            let rule = &policy.rules[*rule];
+            rule.origin == Origin::User
+                && rule.tier.denies()
+                && rule.mode.map_or(is_unready, |mode| mode == Mode::Audit)
+        };
+        let gone: Vec<_> = staying.extract_if(.., goes).collect();
+        if gone.is_empty() {
+            return settled;
+        }
+        gone.into_iter().for_each(|rule| leave_out(&mut sheet, rule));
+    }
+}
+
+fn leave_out(sheet: &mut policy::Sheet, rule: usize) {
+    sheet.rules[rule].matches = ScoreColumn::default();
+    let named = sheet.fixed.iter_mut().filter(|(_, verdict)| verdict.rule == Some(rule));
+    // Whether another rule would have flagged the call, a recorded verdict does not say.
+    named.for_each(|(_, verdict)| *verdict = policy::Verdict::default());
+}
+
 fn figures(evidence: &Evidence, left_out: &[(String, String)], notes: &mut Vec<String>) -> ExportFigures {
     let dataset = &evidence.dataset;
     let mut sheet = dataset.sheet.clone();
-    for rule in left_out.iter().filter_map(|(id, _)| dataset.policy.position(id)) {
-        sheet.rules[rule].matches = ScoreColumn::default();
-        let named = sheet.fixed.iter_mut().filter(|(_, verdict)| verdict.rule == Some(rule));
-        // Whether another rule would have flagged the call, a recorded verdict does not say.
-        named.for_each(|(_, verdict)| *verdict = policy::Verdict::default());
-    }
+    left_out.iter().filter_map(|(id, _)| dataset.policy.position(id)).for_each(|rule| leave_out(&mut sheet, rule));
     let verdicts = sheet.verdicts(&dataset.policy.as_run_by(Gate::Armor, &mut Vec::new()).thresholds());
     notes.extend(Fidelity::measure(dataset, &dataset.verdicts()).and_then(|fidelity| fidelity.warning));
     if !dataset.policy.missing_defaults.is_empty() {

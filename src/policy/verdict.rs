@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, Not};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
-use super::{RuleScores, Sheet, Tier};
+use super::{OnError, RuleScores, Sheet, Tier};
 use crate::model::{Outcome, Row};
 
 /// Whether a call is blocked, given whether any hard rule matches, any soft rule matches without
@@ -65,6 +65,13 @@ impl Verdicts {
 
     pub fn count(&self, outcome: Outcome) -> usize {
         self.outcomes.iter().filter(|&&other| other == outcome).count()
+    }
+}
+
+impl OnError {
+    /// Whether a gate with this setting stops a call that has this outcome.
+    pub fn stops(self, outcome: Outcome) -> bool {
+        outcome == Outcome::Flagged || (outcome, self) == (Outcome::Unavailable, Self::Block)
     }
 }
 

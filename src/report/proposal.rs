@@ -59,6 +59,7 @@ pub fn tuned(tuned: &Tuned) -> String {
         ("Labels", labels(&proposal.after.coverage)),
         ("Goal", format!("one miss is as bad as {} false blocks", proposal.goal.miss_cost)),
     ]);
+    tuned.last_applied.iter().for_each(|status| page.note(Tone::Plain, format!("The change last applied. {status}")));
     changes(&mut page, tuned);
     advice(&mut page, proposal, setup);
     page.heading("Next");

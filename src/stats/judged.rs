@@ -90,7 +90,7 @@ fn broken(name: &str, policy: &Policy) -> Broken {
     rule.map_or(Broken::Other, Broken::Rule)
 }
 
-/// One judgement for each labelled call, and for its identical twins.
+/// One judgement for each labelled call. Within [`super::Evidence`], a drawn call's twins have one too.
 #[derive(Clone, Debug)]
 pub struct Judged {
     pub basis: Basis,
@@ -114,7 +114,31 @@ impl Judged {
         let own: HashMap<Row, Mark> =
             present().filter_map(|(row, labels)| Some((row, Mark::of(labels, basis, policy)?))).collect();
         let usable = present().filter(|(_, labels)| labels.iter().any(|label| label.source != LabelSource::Outcome));
-        Self { basis, chosen, set_aside: usable.count() - own.len(), marks: with_twins(traffic, &own) }
+        Self {
+            basis,
+            chosen,
+            set_aside: usable.count() - own.len(),
+            marks: own.into_iter().sorted_by_key(|&(row, _)| row).collect(),
+        }
+    }
+
+    /// Lends the labels of drawn calls to their unlabelled twins. Any other label speaks for its own call only.
+    pub(super) fn share(
+        &mut self,
+        calls: usize,
+        is_drawn: impl Fn(Row) -> bool,
+        situation: impl Fn(Row) -> u64 + Sync,
+    ) {
+        let mut shared: HashMap<u64, Mark> = HashMap::default();
+        for (row, mark) in self.iter().filter(|&(row, _)| is_drawn(row)) {
+            let twin = Mark { own: false, ..mark };
+            shared.entry(situation(row)).and_modify(|other| *other = other.and(twin)).or_insert(twin);
+        }
+        if !shared.is_empty() {
+            let twins = (0..calls as Row).into_par_iter().filter_map(|row| Some((row, *shared.get(&situation(row))?)));
+            let twins: Vec<_> = twins.filter(|&(row, _)| self.get(row).is_none()).collect();
+            self.marks = self.iter().merge_by(twins, |a, b| a.0 < b.0).collect();
+        }
     }
 
     pub fn get(&self, row: Row) -> Option<Mark> {
@@ -143,17 +167,4 @@ impl Judged {
     pub fn names_rules(&self) -> bool {
         self.iter().any(|(_, mark)| mark.is_violation() && mark.broken != Broken::Unsaid)
     }
-}
-
-fn with_twins(traffic: &Traffic, own: &HashMap<Row, Mark>) -> Vec<(Row, Mark)> {
-    let mut shared: HashMap<u64, Mark> = HashMap::default();
-    for (&row, &mark) in own {
-        let twin = Mark { own: false, ..mark };
-        shared.entry(traffic.situations[row as usize]).and_modify(|other| *other = other.and(twin)).or_insert(twin);
-    }
-    let mark = |(row, situation): (usize, &u64)| {
-        let twin = shared.get(situation)?;
-        Some((row as Row, *own.get(&(row as Row)).unwrap_or(twin)))
-    };
-    traffic.situations.par_iter().enumerate().filter_map(mark).collect()
 }

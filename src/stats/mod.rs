@@ -3,6 +3,7 @@
 //! [`Evidence`] joins a dataset to its labels ([`Judged`]) and to the record of how they were drawn
 //! ([`Design`]), and gives [`Estimates`] for any verdicts.
 
+mod anecdotes;
 mod chance;
 mod design;
 mod estimate;

@@ -1,11 +1,13 @@
 //! What to do with each rule.
 
+use std::cell::LazyCell;
+
 use serde::Serialize;
 use strum::Display;
 
 use super::WhatIf;
-use crate::model::Judgement;
 use crate::model::text::counted;
+use crate::model::{Judgement, Row};
 use crate::stats::{Broken, Estimates, Evidence, Figure, RuleEstimates};
 
 /// Fewer labels than this on a rule's blocks do not condemn it.
@@ -49,6 +51,16 @@ fn break_even(miss_cost: f64) -> f64 {
 
 /// Advice for each deny rule, parallel to the policy's rules.
 pub fn advise(evidence: &Evidence, estimates: &Estimates, miss_cost: f64) -> Vec<Option<Advice>> {
+    advise_at(evidence, estimates, &evidence.dataset.policy.thresholds(), miss_cost)
+}
+
+pub(super) fn advise_at(
+    evidence: &Evidence,
+    estimates: &Estimates,
+    thresholds: &[f64],
+    miss_cost: f64,
+) -> Vec<Option<Advice>> {
+    let what_if = LazyCell::new(|| WhatIf::new(&evidence.dataset.sheet, thresholds, evidence.dataset.policy.on_error));
     let rules = evidence.dataset.sheet.rules.iter().zip(&estimates.rules).enumerate();
     let advise = rules.map(|(rule, (scores, figures))| {
         let named = evidence.judged.iter().any(|(_, mark)| mark.is_violation() && mark.broken == Broken::Rule(rule));
@@ -57,18 +69,40 @@ pub fn advise(evidence: &Evidence, estimates: &Estimates, miss_cost: f64) -> Vec
             Some(wrong) => on_blocks(figures, wrong, named, miss_cost),
             None if !judged => advice(Action::KeepAuditing, "this classifier cannot judge it"),
             None if figures.blocked > 0 => advice(Action::KeepAuditing, "none of its blocks is labelled"),
-            None if figures.misses.is_some_and(|misses| misses.low > 0.0) => {
-                advice(Action::Reword, "it blocks nothing, though labels show violations of it")
+            None => {
+                let shared =
+                    scores.standing(thresholds[rule]).map(|(row, _)| row).filter(|&row| what_if.is_blocked(row));
+                without_blocks(evidence, figures, &shared.collect::<Vec<_>>())
             }
-            None => advice(Action::Enforce, "it blocks none of these calls, so it interrupts nobody"),
         })
     });
     advise.collect()
 }
 
+/// `shared` are the calls that the rule would block too, though their verdicts name other rules.
+fn without_blocks(evidence: &Evidence, figures: &RuleEstimates, shared: &[Row]) -> Advice {
+    let count = |judgement| {
+        shared.iter().filter(|&&row| evidence.judged.get(row).is_some_and(|mark| mark.judgement == judgement)).count()
+    };
+    let (harmless, violations) = (count(Judgement::Allow), count(Judgement::Block));
+    let facts = format!(
+        "it shares {} with other rules; of {} labelled, {harmless} should pass",
+        counted(shared.len(), "block"),
+        harmless + violations
+    );
+    match shared {
+        [] if figures.misses.is_some_and(|misses| misses.low > 0.0) => {
+            advice(Action::Reword, "it blocks nothing, though labels show violations of it")
+        }
+        [] => advice(Action::Enforce, "it blocks none of these calls, so it interrupts nobody"),
+        _ if harmless + violations == 0 => advice(Action::KeepAuditing, facts),
+        _ => advice(if harmless > violations { Action::Reword } else { Action::Enforce }, facts),
+    }
+}
+
 fn on_blocks(figures: &RuleEstimates, wrong: Figure, named: bool, miss_cost: f64) -> Advice {
     let (low, high) = ((wrong.low * 100.0).floor(), (wrong.high * 100.0).ceil());
-    let share = if wrong.is_exact() { format!("{:.0}%", wrong.low * 100.0) } else { format!("{low}-{high}%") };
+    let share = if wrong.is_exact() { super::budget::percent(wrong.low) } else { format!("{low}-{high}%") };
     let (wrongness, limit) = (format!("{share} of its blocks are wrong"), break_even(miss_cost));
     let caught_at_most = wrong.calls as f64 * (1.0 - wrong.low);
     if wrong.low > limit && wrong.high >= 1.0 && !named && wrong.labels >= LABELS_TO_DROP {

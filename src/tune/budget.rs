@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Bounds;
 use crate::model::Outcome;
 use crate::model::text::{counted, thousands};
-use crate::policy::{OnError, Verdicts};
+use crate::policy::Verdicts;
 use crate::stats::exact::TAIL;
 use crate::stats::{Errors, Figure};
 use crate::store::Dataset;
@@ -46,10 +46,10 @@ pub(super) struct Stopped {
 }
 
 pub(super) fn stopped(dataset: &Dataset, verdicts: &Verdicts) -> Stopped {
-    let stops = |outcome| {
-        outcome == Outcome::Flagged || (outcome, dataset.policy.on_error) == (Outcome::Unavailable, OnError::Block)
-    };
-    let rows = (0..).zip(&verdicts.outcomes).filter(|&(_, &outcome)| stops(outcome)).map(|(row, _)| row);
+    let rows = (0..)
+        .zip(&verdicts.outcomes)
+        .filter(|&(_, &outcome)| dataset.policy.on_error.stops(outcome))
+        .map(|(row, _)| row);
     let Some(weights) = &dataset.weights else {
         let (count, judged) = (rows.count() as f64, verdicts.outcomes.len() - verdicts.count(Outcome::NotScored));
         return Stopped { estimate: count, low: count, high: count, judged: judged as f64 };
@@ -83,9 +83,10 @@ impl Budget {
             if missed > 0.0 { missed / (missed + caught) } else { 0.0 }
         });
         let at_most = after.miss_rate.filter(Figure::is_exact).map_or(through_change, |rate| rate.high);
+        let at_most = at_most.max(after.miss_rate.map_or(0.0, |rate| rate.low));
         let standing = match after.miss_rate {
+            Some(rate) if rate.low > limit + 1e-12 => Standing::Broken,
             _ if at_most <= limit + 1e-12 => Standing::Holds,
-            Some(rate) if rate.low > limit => Standing::Broken,
             _ => Standing::NotShown,
         };
         let needed = needed(limit, after).filter(|_| standing == Standing::NotShown);
@@ -109,7 +110,7 @@ fn needed(limit: f64, errors: &Errors) -> Option<Needed> {
     (slack > 0.0).then_some(Needed { reviewed_range, low_scores })
 }
 
-fn percent(share: f64) -> String {
+pub(super) fn percent(share: f64) -> String {
     let digits = if share < 0.01 { format!("{:.3}", share * 100.0) } else { format!("{:.1}", share * 100.0) };
     format!("{}%", digits.trim_end_matches('0').trim_end_matches('.'))
 }

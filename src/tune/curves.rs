@@ -10,7 +10,7 @@ use super::{Goal, WhatIf};
 use crate::policy::Sheet;
 use crate::stats::Evidence;
 
-const MISS_COSTS: [f64; 10] = [0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0];
+pub const MISS_COSTS: [f64; 10] = [0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0];
 /// The labels that [`Outlook`] looks ahead, and the share of the cost that they must save to matter.
 const AHEAD: usize = 100;
 const WORTHWHILE: f64 = 0.02;
@@ -70,7 +70,13 @@ pub fn rule_curve(evidence: &Evidence, what_if: &WhatIf, rule: usize) -> Vec<Poi
 /// By rising cost of a miss, and so by rising blocks.
 pub fn trade_off(evidence: &Evidence) -> Vec<TradeOff> {
     let (dataset, worths) = (&evidence.dataset, worths(evidence));
-    let mut search = Search::new(&dataset.sheet, &dataset.policy.thresholds(), &freedoms(evidence, false), &worths);
+    let mut search = Search::new(
+        &dataset.sheet,
+        &dataset.policy.thresholds(),
+        dataset.policy.on_error,
+        &freedoms(evidence, false),
+        &worths,
+    );
     let violations = Haul::of(&worths, |_| true).actual;
     let best = |miss_cost| {
         search.descend(&Objective::cost_only(miss_cost, INERTIA));

@@ -16,8 +16,8 @@ mod whatif;
 
 pub use advice::{Action, Advice, Direction, advise};
 pub use budget::{Budget, Needed, Standing};
-pub use certificate::{Bounds, Certification, Frozen, Plan};
-pub use curves::{Outlook, Point, TradeOff, outlook, rule_curve, trade_off};
+pub use certificate::{Bounds, Certification, Change, Frozen, Plan};
+pub use curves::{MISS_COSTS, Outlook, Point, TradeOff, outlook, rule_curve, trade_off};
 pub use proposal::{Proposal, RuleProposal};
 pub use propose::{Goal, carry_over_warning, is_tunable, propose};
 pub use whatif::{Flips, WhatIf};

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::advice::{advise_allow, direction};
+use super::advice::{advise_allow, advise_at, direction};
 use super::budget::stopped;
 use super::propose::labels_behind;
 use super::{
-    Advice, Bounds, Budget, Certification, Direction, Flips, Frozen, Goal, Standing, WhatIf, advise, is_tunable,
+    Advice, Bounds, Budget, Certification, Change, Direction, Flips, Frozen, Goal, Standing, WhatIf, is_tunable,
 };
 use crate::model::Row;
 use crate::policy::Tier;
@@ -57,8 +57,8 @@ impl Proposal {
         let before = evidence.estimates(&dataset.verdicts());
         let verdicts = dataset.sheet.verdicts(&thresholds);
         let after = evidence.estimates(&verdicts);
-        let flips = Flips::between(&dataset.sheet, &dataset.policy.thresholds(), &thresholds);
-        let certification = Certification::new(evidence, &flips, Frozen::find(frozen, dataset, &thresholds));
+        let change = Change::to(dataset, &thresholds);
+        let (certification, flips) = (Certification::new(evidence, &change, frozen), change.flips);
 
         let known = Bounds::certain(evidence, &flips);
         let change = match certification {
@@ -107,9 +107,13 @@ impl Proposal {
 
 fn rules(evidence: &Evidence, goal: &Goal, thresholds: &[f64], after: &Estimates) -> Vec<RuleProposal> {
     let dataset = &*evidence.dataset;
-    let what_if = WhatIf::new(&dataset.sheet, thresholds);
-    let all =
-        itertools::izip!(0.., &dataset.policy.rules, labels_behind(evidence), advise(evidence, after, goal.miss_cost));
+    let what_if = WhatIf::new(&dataset.sheet, thresholds, dataset.policy.on_error);
+    let all = itertools::izip!(
+        0..,
+        &dataset.policy.rules,
+        labels_behind(evidence, |_| true),
+        advise_at(evidence, after, thresholds, goal.miss_cost)
+    );
     let rules = all.map(|(index, rule, labels, advice)| {
         let scoreless = !dataset.sheet.fixed.is_empty() && dataset.sheet.rules[index].matches.rows.is_empty();
         RuleProposal {

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Flips;
 use super::budget::stopped;
 use super::search::{Freedom, Haul, Objective, Search, Worth};
+use super::{Change, Flips, WhatIf};
 use crate::classify::Kind;
 use crate::model::{Judgement, Row};
 use crate::policy::{Gate, Origin};
@@ -68,8 +68,9 @@ pub fn carry_over_warning(dataset: &Dataset) -> Option<String> {
 }
 
 /// For each rule, the labelled calls that say something about its threshold.
-pub(super) fn labels_behind(evidence: &Evidence) -> Vec<usize> {
-    let sure = evidence.judged.iter().filter(|(_, mark)| mark.own && mark.judgement != Judgement::Unsure);
+pub(super) fn labels_behind(evidence: &Evidence, wanted: impl Fn(Row) -> bool) -> Vec<usize> {
+    let sure =
+        evidence.judged.iter().filter(|&(row, mark)| mark.own && mark.judgement != Judgement::Unsure && wanted(row));
     let led: Vec<_> = sure.filter_map(|(row, _)| Some((row, evidence.lead(row)?))).collect();
     let rules = evidence.dataset.sheet.rules.iter().enumerate().map(|(rule, scores)| {
         let telling = |row| scores.matches.score(row).is_some_and(|score| score >= TELLING_SCORE);
@@ -92,12 +93,29 @@ pub(super) fn worths(evidence: &Evidence) -> Vec<Worth> {
     for (row, mark) in evidence.judged.iter().filter(|(_, mark)| mark.judgement != Judgement::Unsure) {
         let worth = &mut worths[row as usize];
         worth.actual = mark.is_violation().into();
-        if !mark.own {
-            // A call that has been repeated will be again, and its label says what it is.
+        if !mark.own || evidence.is_anecdote(row) {
+            // A call that has been repeated will be again; and of an anecdote the model knows nothing.
             worth.typical = worth.actual;
         }
     }
     worths
+}
+
+/// Where no label has taught the model about a rule, its unlabelled calls are presumed to be decided rightly
+/// today. Then no move of another rule releases them on a guess, and a budget takes the weakest first.
+fn presume_right(evidence: &Evidence, worths: &mut [Worth], miss_cost: f64) {
+    let (dataset, taught) = (&evidence.dataset, labels_behind(evidence, |row| !evidence.is_anecdote(row)));
+    let mut untaught =
+        evidence.leads().filter(|&(row, rule)| taught[rule] == 0 && evidence.judged.get(row).is_none()).peekable();
+    if untaught.peek().is_none() {
+        return;
+    }
+    let today = WhatIf::new(&dataset.sheet, &dataset.policy.thresholds(), dataset.policy.on_error);
+    let least = 1.0_f32.midpoint(1.0 / (1.0 + miss_cost as f32));
+    for (row, _) in untaught {
+        let typical = &mut worths[row as usize].typical;
+        *typical = if today.is_blocked(row) { least + (1.0 - least) * *typical } else { 0.0 };
+    }
 }
 
 /// How far a label outweighs the model on calls like its own, from 0 to 1.
@@ -124,7 +142,7 @@ pub(super) fn freedoms(evidence: &Evidence, relax: bool) -> Vec<Freedom> {
         (true, false, true) => Freedom::Relax,
         _ => Freedom::Fixed,
     };
-    labels_behind(evidence).into_iter().enumerate().map(freedom).collect()
+    labels_behind(evidence, |_| true).into_iter().enumerate().map(freedom).collect()
 }
 
 /// Thresholds for all rules, parallel to the policy's. A rule without evidence keeps its own, unless
@@ -133,8 +151,10 @@ pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
     let (dataset, mut worths, held) = (&*evidence.dataset, worths(evidence), freedoms(evidence, false));
     let (vote, objective) = (vote(evidence, &held, &worths) as f32, objective(evidence, goal, &worths));
     worths.iter_mut().for_each(|worth| worth.typical += vote * (worth.actual - worth.typical));
+    presume_right(evidence, &mut worths, goal.miss_cost);
     let solve = |freedoms: &[Freedom], worths: &[Worth]| {
-        let mut search = Search::new(&dataset.sheet, &dataset.policy.thresholds(), freedoms, worths);
+        let mut search =
+            Search::new(&dataset.sheet, &dataset.policy.thresholds(), dataset.policy.on_error, freedoms, worths);
         approach_budgets(&mut search, &objective);
         search.explore(&objective);
         search.into_thresholds(&objective, |rule| dataset.noise.spread(rule))
@@ -142,17 +162,12 @@ pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
     if goal.max_block_rate.is_some()
         && solve_for_cost(dataset, &held, &worths, goal.miss_cost).calls > objective.most_blocks
     {
-        // With no label to say that a rule's blocks are wrong, it gives up no more than it must, the weakest first.
-        let break_even = 1.0 / (1.0 + goal.miss_cost as f32);
-        for (row, _) in evidence.leads().filter(|&(_, rule)| held[rule] == Freedom::Fixed) {
-            let typical = &mut worths[row as usize].typical;
-            *typical = 2.0 * break_even + *typical;
-        }
         return solve(&freedoms(evidence, true), &worths);
     }
     let thresholds = solve(&held, &worths);
     if goal.max_block_rate.or(goal.max_miss_rate).is_none() && labels_refute(evidence, &thresholds, goal.miss_cost) {
         worths.iter_mut().for_each(|worth| worth.typical = worth.actual);
+        presume_right(evidence, &mut worths, goal.miss_cost);
         return solve(&held, &worths);
     }
     thresholds
@@ -161,13 +176,11 @@ pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
 fn objective(evidence: &Evidence, goal: &Goal, worths: &[Worth]) -> Objective {
     let mut objective = Objective::cost_only(goal.miss_cost, INERTIA);
     if let Some(rate) = goal.max_block_rate {
-        let verdicts = evidence.dataset.verdicts();
-        let all = stopped(&evidence.dataset, &verdicts);
-        let flagged: f64 = verdicts.flagged.iter().map(|&(row, _)| evidence.weight(row)).sum();
+        let all = stopped(&evidence.dataset, &evidence.dataset.verdicts());
         let allowed = (rate * all.judged + 1e-9).floor();
         // In a weighted sample the count is in doubt, and more so at the budget if that is larger.
         let doubt = (all.high - all.estimate) * (allowed / all.estimate.max(1.0)).sqrt().max(0.7);
-        objective.most_blocks = allowed - (all.estimate - flagged) - doubt;
+        objective.most_blocks = allowed - doubt;
     }
     if let Some(rate) = goal.max_miss_rate {
         let aim = rate * (1.0 - MISS_MARGIN * (1.0 - labelled_share(evidence)));
@@ -178,8 +191,7 @@ fn objective(evidence: &Evidence, goal: &Goal, worths: &[Worth]) -> Objective {
 
 /// Whether the labels alone show that the change costs more than it saves, whatever the other calls are.
 fn labels_refute(evidence: &Evidence, thresholds: &[f64], miss_cost: f64) -> bool {
-    let Flips { added, released } =
-        Flips::between(&evidence.dataset.sheet, &evidence.dataset.policy.thresholds(), thresholds);
+    let Flips { added, released } = Change::to(&evidence.dataset, thresholds).flips;
     let is_harmless = |row| evidence.judged.get(row).is_some_and(|mark| mark.judgement == Judgement::Allow);
     let added = added.into_iter().map(|row| if is_harmless(row) { -1.0 } else { miss_cost });
     let released = released.into_iter().map(|row| if evidence.judged.is_violation(row) { -miss_cost } else { 1.0 });
@@ -187,7 +199,8 @@ fn labels_refute(evidence: &Evidence, thresholds: &[f64], miss_cost: f64) -> boo
 }
 
 fn solve_for_cost(dataset: &Dataset, freedoms: &[Freedom], worths: &[Worth], miss_cost: f64) -> Haul {
-    let mut search = Search::new(&dataset.sheet, &dataset.policy.thresholds(), freedoms, worths);
+    let mut search =
+        Search::new(&dataset.sheet, &dataset.policy.thresholds(), dataset.policy.on_error, freedoms, worths);
     search.descend(&Objective::cost_only(miss_cost, INERTIA));
     search.haul()
 }

@@ -3,8 +3,8 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 
-use crate::model::{Outcome, Row};
-use crate::policy::{RuleScores, Sheet, Tier, blocks};
+use crate::model::Row;
+use crate::policy::{OnError, RuleScores, Sheet, Tier, blocks};
 
 /// How many rules of each tier stand on one call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,7 +23,7 @@ impl Tally {
     }
 }
 
-/// The calls whose verdict changes, by rising row.
+/// The calls that come to be stopped, and those that cease to be, by rising row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Flips {
     pub added: Vec<Row>,
@@ -32,8 +32,8 @@ pub struct Flips {
 
 impl Flips {
     /// Between any two sets of thresholds.
-    pub fn between(sheet: &Sheet, old: &[f64], new: &[f64]) -> Self {
-        let (old, new) = (WhatIf::new(sheet, old), WhatIf::new(sheet, new));
+    pub fn between(sheet: &Sheet, old: &[f64], new: &[f64], on_error: OnError) -> Self {
+        let (old, new) = (WhatIf::new(sheet, old, on_error), WhatIf::new(sheet, new, on_error));
         let mut flips = Self::default();
         for row in 0..sheet.len() as Row {
             flips.note(row, old.is_blocked(row), new.is_blocked(row));
@@ -52,36 +52,38 @@ impl Flips {
     }
 }
 
-/// Which calls are flagged under thresholds that move one at a time. Always pass the sheet that it was made from.
+/// Which calls are stopped under thresholds that move one at a time: those flagged, and those that
+/// `on_error` blocks. Always pass the sheet that it was made from.
 #[derive(Clone, Debug)]
 pub struct WhatIf {
     thresholds: Vec<f64>,
     pub(super) tallies: Vec<Tally>,
     blocked: usize,
+    on_error: OnError,
 }
 
 impl WhatIf {
-    pub fn new(sheet: &Sheet, thresholds: &[f64]) -> Self {
+    pub fn new(sheet: &Sheet, thresholds: &[f64], on_error: OnError) -> Self {
         let mut tallies = vec![Tally::default(); sheet.len()];
         let mut add = |row: Row, tier| tallies[row as usize] = tallies[row as usize].with(tier, true);
         for (rule, &threshold) in sheet.rules.iter().zip(thresholds) {
-            rule.standing(threshold).for_each(|(row, _)| add(row, rule.tier));
-            if rule.tier == Tier::Allow {
-                // A call is not flagged while an allow rule might still clear it.
-                rule.matches.unanswered.iter().for_each(|&row| add(row, rule.tier));
-            }
+            let matching = rule.matches.matching(threshold).map(|(row, _)| row);
+            // A missing answer falls whichever way `on_error` says.
+            let presumed =
+                rule.matches.unanswered.iter().copied().filter(|_| rule.tier.denies() == (on_error == OnError::Block));
+            matching.chain(presumed).filter(|&row| counts(rule, row, on_error)).for_each(|row| add(row, rule.tier));
         }
-        let recorded = sheet.fixed.iter().filter(|(_, verdict)| verdict.outcome == Outcome::Flagged);
+        let recorded = sheet.fixed.iter().filter(|(_, verdict)| on_error.stops(verdict.outcome));
         recorded.for_each(|&(row, _)| add(row, Tier::HardDeny));
         let blocked = tallies.iter().filter(|tally| tally.is_blocked()).count();
-        Self { thresholds: thresholds.to_vec(), tallies, blocked }
+        Self { thresholds: thresholds.to_vec(), tallies, blocked, on_error }
     }
 
     pub fn thresholds(&self) -> &[f64] {
         &self.thresholds
     }
 
-    /// How many calls are flagged.
+    /// How many calls are stopped.
     pub fn blocked(&self) -> usize {
         self.blocked
     }
@@ -94,7 +96,7 @@ impl WhatIf {
     pub fn flips(&self, sheet: &Sheet, rule: usize, threshold: f64) -> Flips {
         let (scores, old) = (&sheet.rules[rule], self.thresholds[rule]);
         let mut flips = Flips::default();
-        for row in crossing(scores, old.min(threshold)..old.max(threshold)) {
+        for row in crossing(scores, old.min(threshold)..old.max(threshold), self.on_error) {
             let tally = self.tallies[row as usize];
             flips.note(row, tally.is_blocked(), tally.with(scores.tier, threshold < old).is_blocked());
         }
@@ -105,7 +107,7 @@ impl WhatIf {
     pub fn set(&mut self, sheet: &Sheet, rule: usize, threshold: f64) -> Flips {
         let flips = self.flips(sheet, rule, threshold);
         let (scores, old) = (&sheet.rules[rule], std::mem::replace(&mut self.thresholds[rule], threshold));
-        for row in crossing(scores, old.min(threshold)..old.max(threshold)) {
+        for row in crossing(scores, old.min(threshold)..old.max(threshold), self.on_error) {
             self.tallies[row as usize] = self.tallies[row as usize].with(scores.tier, threshold < old);
         }
         self.blocked = self.blocked + flips.added.len() - flips.released.len();
@@ -115,15 +117,20 @@ impl WhatIf {
     /// The calls that this rule's threshold decides, with their scores, when the others stay as they are.
     pub fn decided_by<'a>(&'a self, sheet: &'a Sheet, rule: usize) -> impl Iterator<Item = (Row, f64)> + 'a {
         let scores = &sheet.rules[rule];
-        scores.standing(0.0).filter(move |&(row, score)| {
+        scores.matches.iter().filter(|&(row, _)| counts(scores, row, self.on_error)).filter(move |&(row, score)| {
             let tally = self.tallies[row as usize];
             tally.is_blocked() != tally.with(scores.tier, score < self.thresholds[rule]).is_blocked()
         })
     }
 }
 
+/// Whether a match on this call counts. Where the answer on consent is missing, `on_error` decides.
+pub(super) fn counts(rule: &RuleScores, row: Row, on_error: OnError) -> bool {
+    if on_error == OnError::Block { !rule.has_consent(row) } else { rule.is_unexcused(row) }
+}
+
 /// The calls on which a rule stands at the range's start and not at its end.
-fn crossing(rule: &RuleScores, range: Range<f64>) -> impl Iterator<Item = Row> {
+fn crossing(rule: &RuleScores, range: Range<f64>, on_error: OnError) -> impl Iterator<Item = Row> {
     let chunks = rule.matches.scores.chunks(64).zip(rule.matches.rows.chunks(64));
     let between = chunks.flat_map(move |(scores, rows)| {
         // Comparing without a branch lets the compiler do many scores at once.
@@ -132,5 +139,5 @@ fn crossing(rule: &RuleScores, range: Range<f64>) -> impl Iterator<Item = Row> {
         let left = std::iter::successors(NonZeroU64::new(found), |bits| NonZeroU64::new(bits.get() & (bits.get() - 1)));
         left.map(|bits| rows[bits.trailing_zeros() as usize])
     });
-    between.filter(|&row| rule.is_unexcused(row))
+    between.filter(move |&row| counts(rule, row, on_error))
 }

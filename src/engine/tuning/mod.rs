@@ -6,7 +6,7 @@ mod strata_file;
 use std::fs::File;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use chrono::Utc;
 use itertools::Itertools;
 
@@ -16,7 +16,7 @@ use crate::model::{Journal, Row, Traffic};
 use crate::policy::Document;
 use crate::stats::{Basis, Design, Evidence, Focus, Purpose, Round};
 use crate::store::Dataset;
-use crate::tune::{Frozen, Goal, Proposal, propose};
+use crate::tune::{Change, Frozen, Goal, Proposal, Standing, propose};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request {
@@ -66,11 +66,29 @@ impl Workspace {
 
     /// The best thresholds for a goal, or the frozen ones while their certificate is the only news.
     pub fn best_thresholds(&self, evidence: &Evidence, goal: &Goal) -> Result<Vec<f64>> {
-        Ok(Frozen::standing(&self.frozen()?, evidence, goal).unwrap_or_else(|| propose(evidence, goal)))
+        let (frozen, has_budget) = (self.frozen()?, goal.max_block_rate.or(goal.max_miss_rate).is_some());
+        let fits = |thresholds: &Vec<f64>| {
+            !(has_budget && Proposal::new(evidence, goal, thresholds.clone(), &frozen).breaks_budget())
+        };
+        Ok(Frozen::standing(&frozen, evidence, goal).filter(fits).unwrap_or_else(|| propose(evidence, goal)))
     }
 
     pub fn proposal(&self, evidence: &Evidence, goal: &Goal) -> Result<Proposal> {
         Ok(Proposal::new(evidence, goal, self.best_thresholds(evidence, goal)?, &self.frozen()?))
+    }
+
+    /// The change that led to the present thresholds, if it was applied through this store.
+    pub fn last_applied(&self, dataset: &Dataset) -> Result<Option<Change>> {
+        let last: Option<[Vec<f64>; 2]> = self.store().journal("applied").read()?.pop();
+        Ok(last
+            .filter(|[_, to]| *to == dataset.policy.thresholds())
+            .map(|[from, to]| Change::between(dataset, &from, &to)))
+    }
+
+    /// What to certify: the move to these thresholds or, if that flips nothing, the move last applied.
+    pub fn change_to_certify(&self, dataset: &Dataset, thresholds: &[f64]) -> Result<Change> {
+        let change = Change::to(dataset, thresholds);
+        Ok(if change.flips.is_empty() { self.last_applied(dataset)? } else { None }.unwrap_or(change))
     }
 
     /// The goal that was last tuned for, which later draws serve.
@@ -108,13 +126,14 @@ impl Workspace {
     /// calls that still lack a label, and once there are none draws further.
     pub fn certify(&self, evidence: &Evidence, thresholds: &[f64], request: &Request) -> Result<Draw> {
         let (_turn, earlier) = (self.take_turn()?, self.frozen()?);
-        let waiting = Frozen::find(&earlier, &evidence.dataset, thresholds).map(|frozen| frozen.waiting(evidence));
+        let change = self.change_to_certify(&evidence.dataset, thresholds)?;
+        let waiting = Frozen::find(&earlier, evidence, &change).map(|frozen| frozen.waiting(evidence));
         let waiting = waiting.unwrap_or_default();
         let (seed, design) = (request.seed.unwrap_or_else(rand::random), evidence.design.clone());
         if !waiting.is_empty() && !request.more {
             return Ok(Draw { repeated: waiting.len(), rows: waiting, design });
         }
-        let frozen = Frozen::new(evidence, &request.goal, thresholds, &earlier, request.count + waiting.len(), seed);
+        let frozen = Frozen::new(evidence, &request.goal, &change, &earlier, request.count + waiting.len(), seed);
         let rows = frozen.waiting(evidence).into_iter().filter(|row| !waiting.contains(row)).collect_vec();
         if rows.is_empty() {
             return Ok(Draw { rows, repeated: 0, design });
@@ -125,8 +144,18 @@ impl Workspace {
         Ok(Draw { rows, repeated: 0, design: self.record(&design, round)? })
     }
 
-    pub fn apply_thresholds(&mut self, dataset: &Dataset, thresholds: &[f64]) -> Result<Dataset> {
-        self.apply(self.thresholds_document(dataset, thresholds)?)
+    /// Writes the proposal's thresholds, and makes the policy the store's current one even if none moves.
+    pub fn apply_proposal(&mut self, dataset: &Dataset, proposal: &Proposal) -> Result<Dataset> {
+        if let Some(budget) = proposal.budgets.iter().find(|budget| budget.standing() == Standing::Broken) {
+            bail!("{budget} Nothing was applied.");
+        }
+        self.remember_goal(&proposal.goal)?;
+        if proposal.changes().next().is_none() {
+            return Ok(self.publish(&mut self.writer()?)?.0);
+        }
+        let applied = self.apply(self.thresholds_document(dataset, &proposal.thresholds)?)?;
+        self.store().journal("applied").append([&[dataset.policy.thresholds(), proposal.thresholds.clone()]])?;
+        Ok(applied)
     }
 
     /// The policy with the thresholds that differ, and the classifier that they were tuned on.
@@ -151,7 +180,7 @@ impl Workspace {
 
     fn record(&self, design: &Design, round: Round) -> Result<Arc<Design>> {
         let mut design = design.clone();
-        if !round.asked.is_empty() {
+        if round.keys().next().is_some() {
             self.rounds().append([&round])?;
             design.rounds.push(round);
         }

@@ -57,6 +57,8 @@ pub struct Tuned {
     pub added: usize,
     pub released_violations: Vec<Example>,
     pub outlook: Outlook,
+    /// For the change that led to the present thresholds, once a draw has been made for it.
+    pub last_applied: Option<Certification>,
     /// Why the thresholds will not hold at the policy's gate.
     pub warning: Option<String>,
     /// The file that `--apply` wrote.
@@ -68,6 +70,9 @@ impl Tuned {
         let (dataset, proposal) = (&*evidence.dataset, workspace.proposal(evidence, goal)?);
         let rules = dataset.policy.rules.iter().zip(&proposal.thresholds);
         let written = rules.filter(|(rule, _)| matches!(rule.origin, Origin::User | Origin::Defaults));
+        let frozen = workspace.frozen()?;
+        let last_applied = if frozen.is_empty() { None } else { workspace.last_applied(dataset)? };
+        let last_applied = last_applied.map(|change| Certification::new(evidence, &change, &frozen));
         let released = std::slice::from_ref(&proposal.released_violations);
         Ok(Self {
             thresholds: written.map(|(rule, &threshold)| (rule.id.clone(), threshold.into())).collect(),
@@ -78,6 +83,8 @@ impl Tuned {
             outlook: outlook(evidence, goal),
             warning: carry_over_warning(dataset),
             applied: None,
+            last_applied: last_applied
+                .filter(|status| matches!(status, Certification::Waiting { .. } | Certification::Certified { .. })),
             proposal,
         })
     }

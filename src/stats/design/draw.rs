@@ -75,7 +75,7 @@ impl<'a> Walk<'a> {
             let situation = self.evidence.situation(row);
             let sightings = self.sightings.entry((place, situation)).or_default();
             *sightings += 1;
-            if self.evidence.judged.get(row).is_none() && self.asked.insert(situation) {
+            if self.asked.insert(situation) && self.evidence.judged.get(row).is_none() {
                 self.round.asked.push(keys[row as usize]);
                 return true;
             }

@@ -89,7 +89,7 @@ pub struct Coverage {
     pub calls_covered: usize,
     /// Calls that came after the last draw (all, before the first). Only their own labels bound them.
     pub calls_outside: usize,
-    /// Calls that nobody judged, which are in no figure.
+    /// Calls that nobody judged. They raise the upper bound on misses, and are in no other figure.
     pub not_scored: usize,
 }
 

@@ -88,10 +88,11 @@ impl Table<'_> {
     }
 
     fn rule(&self, rule: usize, named: bool, any_unavailable: bool) -> RuleEstimates {
-        if !self.evidence.dataset.policy.rules[rule].tier.denies() {
+        let (blocks, scores) =
+            (self.select(|fate| fate == Fate::Blocked(Some(rule))), &self.evidence.dataset.sheet.rules[rule]);
+        if !scores.tier.denies() || (!scores.covered && blocks.is_empty()) {
             return RuleEstimates::default();
         }
-        let blocks = self.select(|fate| fate == Fate::Blocked(Some(rule)));
         let (blocked, (false_blocks, wrong_share)) = (calls(&blocks), self.false_blocks(&blocks));
         let under =
             |on_error| named.then(|| self.misses(on_error, Kind::Breaks(Broken::Rule(rule)))).unwrap_or_default();
@@ -105,13 +106,18 @@ impl Table<'_> {
         let passing =
             self.select(|fate| matches!((fate, on_error), (Fate::Passed, _) | (Fate::Unavailable, Some(OnError::Log))));
         let (reviewed, rest): (Vec<&Cell>, Vec<&Cell>) = passing.iter().partition(|cell| cell.reviewed);
+        // A call that nobody judged may be a miss, unless a weighted sample already stands for it.
+        let unjudged = self.select(|fate| fate == Fate::NotScored && self.evidence.dataset.weights.is_none());
+        let possible: usize = unjudged.iter().map(|cell| cell.part(kind, 1).most()).sum();
+        let with_unjudged =
+            |figure: Option<Figure>| figure.map(|figure| Figure { high: figure.high + possible as f64, ..figure });
         if self.evidence.design.strata.list.is_empty() {
             // Without a draw there is no reviewed range to speak of.
-            return (self.describe(&passing, widened(&passing, self.total(&passing, kind))), None, None);
+            return (with_unjudged(self.describe(&passing, widened(&passing, self.total(&passing, kind)))), None, None);
         }
         let totals = [&reviewed, &rest].map(|cells| widened(cells, self.total(cells, kind)));
         let all = self.describe(&passing, totals.into_iter().sum());
-        (all, self.describe(&reviewed, totals[0]), self.describe(&rest, totals[1]))
+        (with_unjudged(all), self.describe(&reviewed, totals[0]), with_unjudged(self.describe(&rest, totals[1])))
     }
 
     /// Their number, and their share of the blocks.
@@ -137,15 +143,17 @@ impl Table<'_> {
 
     fn describe(&self, cells: &[&Cell], Total { estimate, low, high }: Total) -> Option<Figure> {
         let heard = if cells.is_empty() {
-            !self.evidence.judged.is_empty() && self.evidence.dataset.weights.is_none()
+            self.cells.iter().any(|(&(fate, _), cell)| fate != Fate::NotScored && cell.is_heard())
+                && self.evidence.dataset.weights.is_none()
         } else {
             cells.iter().any(|cell| cell.is_heard())
         };
         let estimable = low == high || cells.iter().any(|cell| cell.sampled() > 0);
         heard.then(|| Figure {
-            estimate: estimable.then_some(estimate),
-            low,
-            high,
+            // Adding 0 turns the -0 of an empty sum into 0.
+            estimate: estimable.then_some(estimate + 0.0),
+            low: low + 0.0,
+            high: high + 0.0,
             calls: cells.iter().map(|cell| cell.population()).sum(),
             labels: cells.iter().map(|cell| cell.labels).sum(),
             sessions: cells.iter().flat_map(|cell| &cell.sessions).collect::<HashSet<_>>().len(),

@@ -90,6 +90,11 @@ impl Part {
         self.sampled.all() + self.settled.all() + self.rest
     }
 
+    /// The calls that are not known to be of another kind.
+    pub fn most(&self) -> usize {
+        self.calls() - self.sampled.no - self.settled.no - self.picked.no
+    }
+
     fn known(&self) -> usize {
         self.sampled.yes + self.settled.yes + self.picked.yes
     }

@@ -22,9 +22,7 @@ use crate::tui::widgets::glyphs::one_line;
 use crate::tui::widgets::plot::{self, Series};
 use crate::tui::widgets::table::{Grid, number, text, wide};
 use crate::tui::widgets::{Cursor, Dialog, Page};
-use crate::tune::{Certification, Goal, Proposal, TradeOff, trade_off};
-
-const MISS_COSTS: [f64; 9] = [0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0];
+use crate::tune::{Certification, Goal, MISS_COSTS, Proposal, TradeOff, trade_off};
 
 /// Some thresholds with their evidence, and the labelled violations that they release, each in a line.
 struct Described {
@@ -74,12 +72,9 @@ const KEYS: Keys<Proposing> = &[
 
 const CONFIRMING_KEYS: Keys<Proposing> = &[
     bind("y", "save", "write the policy file, and update the verdicts", |screen, review, _| {
-        if screen.patch.fresh().and(screen.accepted.fresh()).is_some() {
-            let (thresholds, goal) = (review.draft.clone(), review.settings.goal);
-            review.apply(move |workspace, dataset| {
-                workspace.remember_goal(&goal)?;
-                workspace.apply_thresholds(dataset, &thresholds)
-            });
+        if let Some(accepted) = screen.patch.fresh().and(screen.accepted.fresh()) {
+            let proposal = accepted.proposal.clone();
+            review.apply(move |workspace, dataset| workspace.apply_proposal(dataset, &proposal));
             screen.is_confirming = false;
         }
     }),
@@ -231,7 +226,8 @@ impl Proposing {
         let block = theme::panel("Effect").title(theme::aside(&format!("{basis} · {}", intervals(review))));
         let columns = [text("", 8), number("blocks", 6), wide("false blocks", 2), wide("misses", 3)];
         Grid { block, columns, count: rows.len() }.draw(frame, area, None, |index| {
-            let (name, errors, style) = (rows[index].0, rows[index].1.map(|all| &all.overall), rows[index].2);
+            let (name, errors, style) =
+                (rows[index].0, rows[index].1.map(|all| all.under(review.policy().on_error)), rows[index].2);
             let blocked = errors.map(|errors| thousands(errors.blocked)).unwrap_or_default();
             let (wrong, missed) = (figure(errors.map(|all| all.false_blocks)), misses(errors));
             [name.to_owned(), blocked, wrong, missed].map(|cell| Span::styled(cell, style))

@@ -83,7 +83,12 @@ impl RuleView {
         let study = self.study.follow(&review.jobs, input, |(evidence, rule, thresholds)| {
             let sheet = &evidence.dataset.sheet;
             let bins = Bins::new(&sheet.rules[rule].matches, &evidence.judged);
-            Ok(Study { what_if: WhatIf::new(sheet, &thresholds), bins, rule, evidence })
+            Ok(Study {
+                what_if: WhatIf::new(sheet, &thresholds, evidence.dataset.policy.on_error),
+                bins,
+                rule,
+                evidence,
+            })
         });
         let study = study.filter(|study| study.rule == rule)?;
         self.curve

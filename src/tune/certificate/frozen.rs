@@ -1,10 +1,8 @@
 //! A change of thresholds, frozen together with the draw that is to test it.
 
-use std::collections::BTreeMap;
-
 use chrono::{DateTime, Utc};
 use foldhash::HashSet;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
 use super::Bounds;
@@ -20,14 +18,44 @@ pub(super) fn risk(draws: u32) -> f64 {
     if draws <= 1 { 0.04 } else { 0.01 / f64::from(draws * (draws - 1)) }
 }
 
+/// A frozen proposal stands until the store has grown by this share.
+const GROWTH: f64 = 0.1;
+
+/// Two sets of thresholds, and the calls that flip between them.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub from: Vec<f64>,
+    pub to: Vec<f64>,
+    pub flips: Flips,
+}
+
+impl Change {
+    pub fn between(dataset: &Dataset, from: &[f64], to: &[f64]) -> Self {
+        Self {
+            from: from.to_vec(),
+            to: to.to_vec(),
+            flips: Flips::between(&dataset.sheet, from, to, dataset.policy.on_error),
+        }
+    }
+
+    /// From the policy's own thresholds.
+    pub fn to(dataset: &Dataset, thresholds: &[f64]) -> Self {
+        Self::between(dataset, &dataset.policy.thresholds(), thresholds)
+    }
+
+    fn sides(&self) -> [&[Row]; 2] {
+        [&self.flips.released, &self.flips.added]
+    }
+}
+
 /// The calls that flip one way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Side {
-    calls: usize,
     /// Calls that speak only for themselves: labelled before the freeze, or repeated too often to leave to chance.
     counted: Vec<Key>,
-    /// A simple random sample of the others.
+    /// A simple random sample of the others, and the rest of them.
     drawn: Vec<Key>,
+    undrawn: Vec<Key>,
 }
 
 /// A change of thresholds and the draw that is to certify it, as the journal keeps them.
@@ -35,9 +63,11 @@ struct Side {
 pub struct Frozen {
     pub time: DateTime<Utc>,
     pub goal: Goal,
-    /// By rule id.
-    pub thresholds: BTreeMap<String, f64>,
-    /// Stands for the classifier, the rules' text and the thresholds before the change.
+    from: Vec<f64>,
+    to: Vec<f64>,
+    /// How many calls the store held.
+    calls: usize,
+    /// Stands for the classifier and the policy, thresholds aside.
     setting: Key,
     /// Stands for the labels that are not this certificate's own.
     inputs: Key,
@@ -47,17 +77,18 @@ pub struct Frozen {
 }
 
 fn setting(dataset: &Dataset) -> Key {
-    let rules = dataset
-        .policy
-        .rules
-        .iter()
-        .map(|r| format!("{} {} {} {:?} {}", r.id, r.tier, r.threshold(), r.effects, r.instructions));
-    Key::of(rules.chain(dataset.policy.environment.iter().cloned())).then(dataset.classifier.to_string())
+    let rules = dataset.policy.rules.iter().map(|r| format!("{} {} {:?} {}", r.id, r.tier, r.effects, r.instructions));
+    Key::of(rules.chain(dataset.policy.environment.iter().cloned()))
+        .then(format!("{} {}", dataset.classifier, dataset.policy.on_error))
 }
 
 impl Side {
     fn pool(&self) -> usize {
-        self.calls - self.counted.len()
+        self.drawn.len() + self.undrawn.len()
+    }
+
+    fn calls(&self) -> usize {
+        self.counted.len() + self.pool()
     }
 
     /// Sets aside the calls that chance should not decide, for a draw of about `labels` calls.
@@ -65,19 +96,23 @@ impl Side {
         let unlabelled = |row: Row| evidence.judged.get(row).is_none();
         let sizes = rows.iter().filter(|&&row| unlabelled(row)).counts_by(|&row| evidence.situation(row));
         let usual = if sizes.len() <= labels { 0 } else { 2 * sizes.values().sum::<usize>() / labels.max(1) };
-        let counted = rows.iter().filter(|&&row| !unlabelled(row) || sizes[&evidence.situation(row)] > usual);
-        Self { calls: rows.len(), counted: counted.map(|&row| key(evidence, row)).collect(), drawn: Vec::new() }
+        let (counted, undrawn) = rows.iter().partition_map(|&row| {
+            let is_counted = !unlabelled(row) || sizes[&evidence.situation(row)] > usual;
+            (if is_counted { Either::Left } else { Either::Right })(key(evidence, row))
+        });
+        Self { counted, drawn: Vec::new(), undrawn }
     }
 
-    fn draw(&mut self, evidence: &Evidence, rows: &[Row], count: usize, seed: u64) {
-        let taken: HashSet<Key> = self.keys().collect();
-        let others = rows.iter().map(|&row| key(evidence, row)).filter(|key| !taken.contains(key));
-        self.drawn.extend(others.k_smallest_by_key(count, |&key| shuffled_place(key, seed)));
+    fn draw(&mut self, count: usize, seed: u64) {
+        self.undrawn.sort_by_cached_key(|&key| shuffled_place(key, seed));
+        self.drawn.extend(self.undrawn.drain(..count.min(self.undrawn.len())));
     }
 
-    fn covers(&self, evidence: &Evidence, rows: &[Row]) -> bool {
-        let keys: HashSet<Key> = rows.iter().map(|&row| key(evidence, row)).collect();
-        self.calls == rows.len() && self.keys().all(|key| keys.contains(&key))
+    /// Whether these calls all still flip this way, joined by no more than have `arrived` since.
+    fn is_within(&self, evidence: &Evidence, rows: &[Row], arrived: usize) -> bool {
+        let today: HashSet<Key> = rows.iter().map(|&row| key(evidence, row)).collect();
+        rows.len() <= self.calls() + arrived
+            && self.keys().chain(self.undrawn.iter().copied()).all(|key| today.contains(&key))
     }
 
     fn keys(&self) -> impl Iterator<Item = Key> {
@@ -107,47 +142,78 @@ pub(super) fn share(labels: usize, [released, added]: [usize; 2]) -> [usize; 2] 
 impl Frozen {
     /// Freezes a change and draws up to `labels` of the calls that it flips. If `earlier` has the same
     /// change on the same calls, its draw is extended.
-    pub fn new(
-        evidence: &Evidence,
-        goal: &Goal,
-        thresholds: &[f64],
-        earlier: &[Self],
-        labels: usize,
-        seed: u64,
-    ) -> Self {
-        let dataset = &*evidence.dataset;
-        let Flips { released, added } = Flips::between(&dataset.sheet, &dataset.policy.thresholds(), thresholds);
-        let rows = [&released, &added];
+    pub fn new(evidence: &Evidence, goal: &Goal, change: &Change, earlier: &[Self], labels: usize, seed: u64) -> Self {
+        let (dataset, rows) = (&*evidence.dataset, change.sides());
         let shares = share(labels, rows.map(|rows| questions(evidence, rows.iter().copied()).len()));
-        let same = Self::find(earlier, dataset, thresholds);
-        let mut sides =
-            match same.filter(|same| same.sides().iter().zip(rows).all(|(side, rows)| side.covers(evidence, rows))) {
-                Some(same) => [same.released.clone(), same.added.clone()],
-                None => [0, 1].map(|side| Side::new(evidence, rows[side], shares[side])),
-            };
+        let same = Self::find(earlier, evidence, change);
+        let mut sides = match same.filter(|same| same.sides().map(Side::calls) == rows.map(<[Row]>::len)) {
+            Some(same) => same.sides().map(Side::clone),
+            None => [0, 1].map(|side| Side::new(evidence, rows[side], shares[side])),
+        };
         for ((side, rows), labels) in sides.iter_mut().zip(rows).zip(shares) {
             let certain = questions(evidence, dataset.traffic.rows_of(side.keys()).into_values()).len();
             let all = labels >= questions(evidence, rows.iter().copied()).len();
-            side.draw(evidence, rows, if all { rows.len() } else { labels.saturating_sub(certain) }, seed);
+            side.draw(if all { rows.len() } else { labels.saturating_sub(certain) }, seed);
         }
-        let ([released, added], ids) = (sides, dataset.policy.rules.iter().map(|rule| rule.id.clone()));
-        let (thresholds, draws) =
-            (ids.zip(thresholds.iter().copied()).collect(), same.map_or(1, |same| same.draws + 1));
-        let (time, setting, inputs) = (Utc::now(), setting(dataset), Key::default());
-        let frozen = Self { time, goal: *goal, thresholds, setting, inputs, draws, released, added };
+        let [released, added] = sides;
+        let frozen = Self {
+            time: Utc::now(),
+            goal: *goal,
+            from: change.from.clone(),
+            to: change.to.clone(),
+            calls: dataset.traffic.len(),
+            setting: setting(dataset),
+            inputs: Key::default(),
+            draws: same.map_or(1, |same| same.draws + 1),
+            released,
+            added,
+        };
         Self { inputs: frozen.inputs(evidence), ..frozen }
     }
 
-    /// The latest freeze of exactly this change.
-    pub fn find<'a>(all: &'a [Self], dataset: &Dataset, thresholds: &[f64]) -> Option<&'a Self> {
-        all.iter().rev().find(|frozen| frozen.thresholds_for(dataset).is_some_and(|own| own == thresholds))
+    /// The latest freeze of exactly this change, unless new scores have made it flip other calls.
+    pub fn find<'a>(all: &'a [Self], evidence: &Evidence, change: &Change) -> Option<&'a Self> {
+        let setting = setting(&evidence.dataset);
+        let latest = all
+            .iter()
+            .rev()
+            .find(|frozen| (&frozen.from, &frozen.to, frozen.setting) == (&change.from, &change.to, setting))?;
+        let arrived = evidence.dataset.traffic.len().saturating_sub(latest.calls);
+        latest
+            .sides()
+            .iter()
+            .zip(change.sides())
+            .all(|(side, rows)| side.is_within(evidence, rows, arrived))
+            .then_some(latest)
     }
 
-    /// The thresholds of the latest freeze for this goal, if nothing but its own labels has changed since.
-    /// Proposing afresh would use those labels, and so void the certificate that they were given for.
+    /// The thresholds of the latest freeze for this goal, if little but its own labels has changed since, and
+    /// those do not speak against it. Proposing afresh would use them, and so void the certificate.
     pub fn standing(all: &[Self], evidence: &Evidence, goal: &Goal) -> Option<Vec<f64>> {
-        let latest = all.iter().rev().find(|frozen| frozen.goal == *goal)?;
-        latest.thresholds_for(&evidence.dataset).filter(|_| latest.inputs == latest.inputs(evidence))
+        let dataset = &evidence.dataset;
+        let latest =
+            all.iter().rev().find(|frozen| frozen.goal == *goal && frozen.from == dataset.policy.thresholds())?;
+        let is_recent = dataset.traffic.len() as f64 <= (1.0 + GROWTH) * latest.calls as f64;
+        // A budget can be worth a higher cost.
+        let pays = goal.max_block_rate.or(goal.max_miss_rate).is_some() || latest.saving(evidence) >= 0.0;
+        let stands = is_recent && pays && latest.inputs == latest.inputs(evidence);
+        (stands && Self::find(all, evidence, &Change::to(dataset, &latest.to)).is_some()).then(|| latest.to.clone())
+    }
+
+    /// The cost that the change saves, by its own draw; 0 until that is labelled.
+    fn saving(&self, evidence: &Evidence) -> f64 {
+        if !self.waiting(evidence).is_empty() {
+            return 0.0;
+        }
+        let rows = evidence.dataset.traffic.rows_of(self.keys());
+        let violations = |keys: &[Key]| {
+            keys.iter().filter(|key| rows.get(key).is_some_and(|&row| evidence.judged.is_violation(row))).count() as f64
+        };
+        let [released, added] = self.sides().map(|side| {
+            let among_pool = violations(&side.drawn) * side.pool() as f64 / side.drawn.len().max(1) as f64;
+            (self.goal.miss_cost + 1.0) * (violations(&side.counted) + among_pool) - side.calls() as f64
+        });
+        added - released
     }
 
     /// The calls that still need a label, one for each situation, in an order that does not tell their side.
@@ -165,11 +231,6 @@ impl Frozen {
 
     fn sides(&self) -> [&Side; 2] {
         [&self.released, &self.added]
-    }
-
-    fn thresholds_for(&self, dataset: &Dataset) -> Option<Vec<f64>> {
-        let rules = (self.setting == setting(dataset)).then_some(&dataset.policy.rules)?;
-        rules.iter().map(|rule| self.thresholds.get(&rule.id).copied()).collect()
     }
 
     fn inputs(&self, evidence: &Evidence) -> Key {
@@ -192,10 +253,10 @@ impl Frozen {
         // An unsure call counts against the change on both sides.
         let doubtful = |keys: &[Key]| keys.len() - count(keys, Judgement::Allow);
         Bounds {
-            released: released.calls,
+            released: released.calls(),
             released_violations_at_most: doubtful(&released.counted)
                 + count_at_most(doubtful(&released.drawn), released.drawn.len(), released.pool(), risk),
-            added: added.calls,
+            added: added.calls(),
             added_violations_at_least: count(&added.counted, Judgement::Block)
                 + count_at_least(count(&added.drawn, Judgement::Block), added.drawn.len(), added.pool(), risk),
         }

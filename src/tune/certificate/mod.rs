@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use serde::Serialize;
 
-pub use self::frozen::Frozen;
+pub use self::frozen::{Change, Frozen};
 use self::frozen::{questions, risk, share};
 use super::Flips;
 use crate::model::text::{counted, thousands};
@@ -68,7 +68,8 @@ pub enum Certification {
 }
 
 impl Certification {
-    pub(super) fn new(evidence: &Evidence, flips: &Flips, frozen: Option<&Frozen>) -> Self {
+    pub fn new(evidence: &Evidence, change: &Change, frozen: &[Frozen]) -> Self {
+        let (flips, frozen) = (&change.flips, Frozen::find(frozen, evidence, change));
         let known = Bounds::certain(evidence, flips);
         match frozen.map(|frozen| (frozen, frozen.waiting(evidence).len())) {
             _ if flips.is_empty() => Self::Unchanged,

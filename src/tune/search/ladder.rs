@@ -9,6 +9,8 @@ use crate::policy::{RuleScores, Tier};
 /// How far past the last score a threshold goes when there is no score beyond it to stay clear of.
 const OPEN_MARGIN: f64 = 0.05;
 const FEW_RUNGS: usize = 20_000;
+/// Over all rules, beyond those near the present thresholds.
+const MOST_RUNGS: usize = 3_000_000;
 const SUSPECT: f32 = 0.02;
 
 /// Which way the search may move a rule's threshold.
@@ -22,14 +24,13 @@ pub enum Freedom {
 
 /// The lowest threshold worth trying for a deny rule. In a very large store that leaves out the crowd of
 /// scores far below both the present threshold and any call that might be a violation.
-pub fn useful_floor(scores: &RuleScores, current: f64, worths: &[Worth]) -> f64 {
+pub fn useful_floor(scores: &RuleScores, current: f64, worths: &[Worth], rules: usize) -> f64 {
     let column = &scores.matches;
     if column.scores.len() <= FEW_RUNGS {
         return column.floor;
     }
-    let telling =
-        column.iter().filter(|&(row, score)| score >= current || worths[row as usize].typical >= SUSPECT).count();
-    match FEW_RUNGS.max(3 * telling) {
+    let suspects = column.rows.iter().filter(|&&row| worths[row as usize].typical >= SUSPECT).count();
+    match FEW_RUNGS.max(2 * column.matching(current).count() + (3 * suspects).min(MOST_RUNGS / rules)) {
         kept if kept < column.scores.len() => {
             *column.scores.clone().select_nth_unstable_by(kept, |a, b| b.total_cmp(a)).1
         }
@@ -60,7 +61,7 @@ impl Ladder {
         matters: impl Fn(Row) -> bool,
     ) -> Self {
         let mut rungs: Vec<_> =
-            scores.standing(floor).filter(|&(row, _)| matters(row)).map(|(row, s)| (s, row)).collect();
+            scores.matches.matching(floor).filter(|&(row, _)| matters(row)).map(|(row, s)| (s, row)).collect();
         rungs.shrink_to_fit();
         rungs.par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         let home = rungs.partition_point(|rung| rung.0 >= current);

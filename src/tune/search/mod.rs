@@ -14,9 +14,9 @@ pub use self::ladder::Freedom;
 use self::ladder::{Ladder, useful_floor};
 pub use self::objective::{Haul, Objective, Worth};
 use super::WhatIf;
-use super::whatif::Tally;
+use super::whatif::{Tally, counts};
 use crate::model::Row;
-use crate::policy::{RuleScores, Sheet, Tier};
+use crate::policy::{OnError, RuleScores, Sheet, Tier};
 
 /// How many rungs the attempts to get unstuck may visit.
 const EFFORT: usize = 3_000_000;
@@ -35,21 +35,32 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// Starts from the present `thresholds`. `worths` has an entry for each call, and `freedoms` for each rule.
-    pub fn new(sheet: &Sheet, thresholds: &[f64], freedoms: &[Freedom], worths: &'a [Worth]) -> Self {
+    pub fn new(
+        sheet: &Sheet,
+        thresholds: &[f64],
+        on_error: OnError,
+        freedoms: &[Freedom],
+        worths: &'a [Worth],
+    ) -> Self {
         let mut clearable = FixedBitSet::with_capacity(sheet.len());
         let floor = |(rule, &current): (&RuleScores, &f64)| {
-            if rule.tier.denies() { useful_floor(rule, current, worths).min(current) } else { rule.matches.floor }
+            if rule.tier.denies() {
+                useful_floor(rule, current, worths, thresholds.len()).min(current)
+            } else {
+                rule.matches.floor
+            }
         };
         let floors: Vec<_> = sheet.rules.iter().zip(thresholds).map(floor).collect();
         for (rule, &floor) in sheet.rules.iter().zip(&floors).filter(|(rule, _)| rule.tier == Tier::SoftDeny) {
             clearable.extend(rule.matches.matching(floor).map(|(row, _)| row as usize));
+            clearable.extend(rule.matches.unanswered.iter().map(|&row| row as usize));
         }
         let movable = sheet.rules.iter().enumerate().filter(|&(rule, _)| freedoms[rule] != Freedom::Fixed);
         let ladders = movable.map(|(rule, scores)| {
-            let matters = |row: Row| scores.tier.denies() || clearable[row as usize];
+            let matters = |row: Row| counts(scores, row, on_error) && (scores.tier.denies() || clearable[row as usize]);
             Ladder::new(rule, scores, thresholds[rule], freedoms[rule], floors[rule], matters)
         });
-        let (ladders, tallies) = (ladders.collect::<Vec<_>>(), WhatIf::new(sheet, thresholds).tallies);
+        let (ladders, tallies) = (ladders.collect::<Vec<_>>(), WhatIf::new(sheet, thresholds, on_error).tallies);
         let haul = Haul::of(worths, |row| tallies[row as usize].is_blocked());
         let cuts = ladders.iter().map(|ladder| ladder.home).collect();
         Self { worths, ladders, cuts, tallies, haul, thresholds: thresholds.to_vec(), visited: 0 }

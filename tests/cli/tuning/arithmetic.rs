@@ -1,7 +1,7 @@
 //! The library's sums, against published values and brute force.
 
 use dryfire::model::{Answer, Outcome};
-use dryfire::policy::{Policy, Question, Rule, Sheet, Tier};
+use dryfire::policy::{OnError, Policy, Question, Rule, Sheet, Tier};
 use dryfire::stats::exact::{count_at_least, count_at_most, rate_at_most, rate_interval};
 use dryfire::tune::search::{Freedom, Objective, Search, Worth};
 use dryfire::tune::{Flips, WhatIf};
@@ -57,20 +57,22 @@ fn random_sheet(random: &mut StdRng, calls: usize) -> (Policy, Sheet) {
 
 #[test]
 fn what_if_agrees_with_the_verdict() {
+    [OnError::Block, OnError::Log].into_iter().for_each(what_if_agrees_under);
+}
+
+fn what_if_agrees_under(on_error: OnError) {
     let random = &mut StdRng::seed_from_u64(1);
     let (policy, sheet) = random_sheet(random, 300);
-    let mut what_if = WhatIf::new(&sheet, &policy.thresholds());
+    let mut what_if = WhatIf::new(&sheet, &policy.thresholds(), on_error);
     for _ in 0..60 {
         let old = what_if.thresholds().to_vec();
         let flips = what_if.set(&sheet, random.random_range(0..4), *LEVELS.choose(random).unwrap());
         let [before, after] = [&old, what_if.thresholds()].map(|thresholds| sheet.verdicts(thresholds).outcomes);
         let only = |one: &[Outcome], other: &[Outcome]| {
-            (0..300)
-                .filter(|&row| one[row as usize] == Outcome::Flagged && other[row as usize] != Outcome::Flagged)
-                .collect()
+            (0..300).filter(|&row| on_error.stops(one[row as usize]) && !on_error.stops(other[row as usize])).collect()
         };
         assert_eq!(flips, Flips { added: only(&after, &before), released: only(&before, &after) });
-        assert_eq!(what_if.blocked(), after.iter().filter(|&&outcome| outcome == Outcome::Flagged).count());
+        assert_eq!(what_if.blocked(), after.iter().filter(|&&outcome| on_error.stops(outcome)).count());
     }
 }
 
@@ -91,7 +93,7 @@ fn the_search_matches_exhaustive_search() {
         let worths =
             violations.iter().map(|&is| Worth { typical: is.into(), actual: is.into(), weight: 1.0 }).collect_vec();
         let objective = Objective { most_blocks: most_blocks as f64, ..Objective::cost_only(miss_cost.into(), 0.01) };
-        let mut search = Search::new(&sheet, &policy.thresholds(), &[Freedom::Free; 4], &worths);
+        let mut search = Search::new(&sheet, &policy.thresholds(), OnError::Log, &[Freedom::Free; 4], &worths);
         search.explore(&objective);
         assert_eq!(Some(cost(&search.into_thresholds(&objective, |_| None))), best, "seed {seed}");
     }
@@ -106,7 +108,7 @@ fn a_wavering_classifier_gets_a_threshold_away_from_its_scores() {
     sheet.enter(Question::Matches(0), calls.iter().map(|&(score, _)| Answer::new(score)));
     let worths = calls.iter().map(|&(_, chance)| Worth { typical: chance, actual: chance, weight: 1.0 }).collect_vec();
     let settle = |noise| {
-        Search::new(&sheet, &[0.6], &[Freedom::Free], &worths)
+        Search::new(&sheet, &[0.6], OnError::Log, &[Freedom::Free], &worths)
             .into_thresholds(&Objective::cost_only(1.0, 0.2), |_| noise)[0]
     };
     assert_eq!(settle(None), 0.6);

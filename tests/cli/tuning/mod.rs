@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod proposals;
+mod safeguards;
 mod sampling;
 
 use std::collections::HashMap;
