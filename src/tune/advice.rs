@@ -6,7 +6,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::WhatIf;
-use crate::model::text::counted;
+use crate::model::text::{counted, percent};
 use crate::model::{Judgement, Row};
 use crate::stats::{Broken, Estimates, Evidence, Figure, RuleEstimates};
 
@@ -102,7 +102,7 @@ fn without_blocks(evidence: &Evidence, figures: &RuleEstimates, shared: &[Row]) 
 
 fn on_blocks(figures: &RuleEstimates, wrong: Figure, named: bool, miss_cost: f64) -> Advice {
     let (low, high) = ((wrong.low * 100.0).floor(), (wrong.high * 100.0).ceil());
-    let share = if wrong.is_exact() { super::budget::percent(wrong.low) } else { format!("{low}-{high}%") };
+    let share = if wrong.is_exact() { percent(wrong.low) } else { format!("{low}-{high}%") };
     let (wrongness, limit) = (format!("{share} of its blocks are wrong"), break_even(miss_cost));
     let caught_at_most = wrong.calls as f64 * (1.0 - wrong.low);
     if wrong.low > limit && wrong.high >= 1.0 && !named && wrong.labels >= LABELS_TO_DROP {

@@ -110,7 +110,8 @@ fn needed(limit: f64, errors: &Errors) -> Option<Needed> {
     (slack > 0.0).then_some(Needed { reviewed_range, low_scores })
 }
 
-pub(super) fn percent(share: f64) -> String {
+/// With the digits that tell a rate from a limit just beside it.
+fn percent(share: f64) -> String {
     let digits = if share < 0.01 { format!("{:.3}", share * 100.0) } else { format!("{:.1}", share * 100.0) };
     format!("{}%", digits.trim_end_matches('0').trim_end_matches('.'))
 }

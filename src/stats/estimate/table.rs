@@ -143,7 +143,9 @@ impl Table<'_> {
 
     fn describe(&self, cells: &[&Cell], Total { estimate, low, high }: Total) -> Option<Figure> {
         let heard = if cells.is_empty() {
-            self.cells.iter().any(|(&(fate, _), cell)| fate != Fate::NotScored && cell.is_heard())
+            self.cells
+                .iter()
+                .any(|(&(fate, _), cell)| matches!(fate, Fate::Blocked(_) | Fate::Passed) && cell.is_heard())
                 && self.evidence.dataset.weights.is_none()
         } else {
             cells.iter().any(|cell| cell.is_heard())

@@ -65,8 +65,9 @@ fn a_few_complaints_release_no_other_call() {
 #[test]
 fn what_nobody_judged_is_not_called_free_of_errors() {
     let mut team = Team::new();
-    let unjudged = json!({"loud": null, "shy": null, "idle": null, "fine": null});
-    team.replay("a", [(unjudged, Some("loud"))]);
+    team.sandbox.write_lines("cases.jsonl", [shell_case("unjudged", "", "make deploy")]);
+    team.sandbox.json(&["replay", "cases.jsonl", "--classifier", "recorded"]);
+    team.truth.insert("unjudged".into(), Some("loud"));
     team.label_all();
     let overall = &team.estimates()["overall"];
     assert_eq!((&overall["false_blocks"], &overall["misses"]), (&Value::Null, &Value::Null));
