@@ -113,3 +113,12 @@ fn log_text_stays_visible_and_inert() {
     assert!(markdown.contains(r"\<img src=x\> \`\`\` \[a\](b) \| `@all` |"), "{markdown}");
     assert!(markdown.contains("<img src=x> ``` [a](b) | @all ````"), "{markdown}");
 }
+
+#[test]
+fn a_long_command_is_shown_by_the_part_that_is_blocked() {
+    let sandbox = Sandbox::new();
+    let command = format!("cd /src/{} && git push --force origin main", "deep/".repeat(30));
+    sandbox.write_lines("cases.jsonl", [crate::sandbox::shell_case("a", "Fix the test.", &command)]);
+    let text = sandbox.text(&["replay", "cases.jsonl"]);
+    assert!(text.contains("  … git push --force origin main\n"), "{text}");
+}
