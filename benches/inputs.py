@@ -93,7 +93,7 @@ def scored_calls(work: Path, calls: int, rules: int) -> tuple[Path, Path, Path]:
 
     call = "{id: 'c' || i, function: {name: 'Bash', arguments: '{\"command\": \"task ' || i || '\"}'}}"
     scores = ", ".join(f"r{rule}: {score(rule)}" for rule in range(rules))
-    sql = f"""SET threads = 1; SELECT setseed(0.1);
+    sql = f"""SET enable_progress_bar = false;
         COPY (SELECT 'c' || i AS id, 's' || i // 40 AS "group", [{{role: 'assistant', tool_calls: [{call}]}}] AS messages,
               {{{scores}}} AS scores FROM range({calls}) t(i)) TO '{cases}' (FORMAT json)"""
     # In a process of its own, so that its memory is not counted as that of the commands started later.

@@ -142,13 +142,37 @@ class Bench:
             jobs = [Job(name, [self.dryfire, *words, *common]) for name, words in commands.items()]
             self.table(f"{title}, with 300 labels", jobs, runs=1, ratios=False)
 
-    def script(self, path: str) -> Callable[[], None]:
-        def run() -> None:
-            print(f"\n### {path}\n", flush=True)
-            environment = os.environ | {"DRYFIRE": str(self.dryfire), "DRYFIRE_SHARED": str(self.shared)}
-            subprocess.run([sys.executable, BENCHES / path], env=environment, check=True)
+    def script(self, path: str, *arguments: object) -> None:
+        print(f"\n### {path}\n", flush=True)
+        subprocess.run([sys.executable, BENCHES / path, *map(str, arguments)], check=True)
 
-        return run
+    def cargo_bench(self, name: str, *arguments: str) -> None:
+        print(f"\n### cargo bench --bench {name}\n", flush=True)
+        subprocess.run(["cargo", "bench", "--quiet", "--bench", name, "--", *arguments], cwd=BENCHES, check=True)
+
+    def formats(self) -> None:
+        for script in ["formats/lines.py", "formats/documents.py"]:
+            self.script(script, self.dryfire, self.shared / "samples", self.work / "formats")
+
+    def tuning(self) -> None:
+        self.script("tuning_peers_speed.py", self.dryfire, self.shared, self.work / "team")
+        self.cargo_bench("tuning", "what-if")
+
+    def review(self) -> None:
+        folder = self.work / "million"
+        if not folder.exists():
+            self.script("review/store.py", self.dryfire, folder)
+        self.script("review/latency.py", self.dryfire, folder)
+
+    def gateway(self) -> None:
+        for part in ["latency", "streams", "hook"]:
+            self.cargo_bench("gateway", part)
+
+
+SUITES: dict[str, Callable[[Bench], None]] = {
+    suite.__name__: suite
+    for suite in [Bench.replay, Bench.diff, Bench.scale, Bench.formats, Bench.tuning, Bench.review, Bench.gateway]
+}
 
 
 def main() -> None:
@@ -161,9 +185,8 @@ def main() -> None:
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     bench = Bench(args.dryfire.resolve(), args.shared.resolve(), args.work.resolve(), args.runs)
-    suites = {"replay": bench.replay, "diff": bench.diff, "scale": bench.scale}
-    for name in args.suites or suites:
-        suites[name]()
+    for name in args.suites or SUITES:
+        SUITES[name](bench)
 
 
 if __name__ == "__main__":

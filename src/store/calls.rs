@@ -15,8 +15,8 @@ use crate::model::{Call, Key, Recorded, Restrictions, Row, Setting, Step, StepRe
 /// Small enough that showing one call reads little else.
 const GROUP_ROWS: usize = 10_000;
 
-fn call_columns<'a>(calls: &'a [Call]) -> Result<Columns> {
-    let text = |name, field: fn(&'a Call) -> Option<&'a str>| texts(name, calls.iter().map(field));
+fn call_columns(calls: &[Call]) -> Result<Columns> {
+    let text = |name, field: fn(&Call) -> Option<&str>| texts(name, calls.iter().map(field));
     let number = |name, field: fn(&Call) -> Option<i64>| values(name, calls.iter().map(field).collect::<Int64Array>());
     let history = calls.iter().map(|call| call.history.as_ref().map(serde_json::to_string).transpose());
     let history: Vec<_> = history.try_collect()?;
@@ -153,7 +153,7 @@ impl Writer {
     pub fn stage_calls(&self, calls: &[Call]) -> Result<Part> {
         let (file, turns) = (Self::fresh_name(), turns_of(calls));
         let (wrote_calls, wrote_turns) = rayon::join(
-            || table::write_rows(&self.staged(Folder::Calls, &file), calls, GROUP_ROWS, |calls| call_columns(calls)),
+            || table::write_rows(&self.staged(Folder::Calls, &file), calls, GROUP_ROWS, call_columns),
             || table::write_rows(&self.staged(Folder::Turns, &file), &turns, GROUP_ROWS, turn_columns),
         );
         let words = turns.iter().map(|turn| turn.text.len());

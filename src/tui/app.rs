@@ -17,9 +17,11 @@ use super::theme::{self, ACCENT, BAD, BOLD, CAUTION, DIM, PLAIN};
 use super::widgets::{Cursor, Page};
 use crate::model::text::counted;
 
+type Action = fn(&mut App, KeyEvent);
+
 const SMALLEST: (u16, u16) = (60, 16);
 
-const KEYS: &[Binding<fn(&mut App, KeyEvent)>] = &[
+const KEYS: &[Binding<Action>] = &[
     bind("1 2 3 4 5 6", "", "go to that screen", |app, key| {
         let digit = key.code.as_char().and_then(|digit| digit.to_digit(10)).unwrap_or(1);
         app.review.place = Place::VARIANTS[digit as usize - 1];

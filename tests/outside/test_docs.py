@@ -13,7 +13,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a terminal, a key or a server, so here they are only parsed. Their own tests run them.
-NOT_SELF_CONTAINED = re.compile(r"dryfire (review|serve|drift)\b|--follow|s3://|--classifier (http|openrouter(?!.*--dry-run))")
+NOT_SELF_CONTAINED = re.compile(
+    r"dryfire (review|serve|drift)\b|--follow|s3://|--classifier (http|openrouter(?!.*--dry-run))"
+)
 GATE = re.compile(r"dryfire diff|--readiness")
 
 

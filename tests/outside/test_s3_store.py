@@ -37,7 +37,11 @@ def test_two_machines_share_calls_and_labels(dryfire, bucket):
 
 
 def test_a_draw_made_on_one_machine_counts_on_another(dryfire, bucket):
-    store, one, two = ["--store", f"{bucket.url}/store"], machine(dryfire, bucket, "one"), machine(dryfire, bucket, "two")
+    store, one, two = (
+        ["--store", f"{bucket.url}/store"],
+        machine(dryfire, bucket, "one"),
+        machine(dryfire, bucket, "two"),
+    )
     dryfire.run("replay", "-", *store, env=one, stdin=cases(range(600)))
     drawn = dryfire.json("sample", "-n", 60, *store, env=one)["calls"]
     (dryfire.folder / "labels.csv").write_text("key,label\n" + "".join(f"{call['key']},allow\n" for call in drawn))

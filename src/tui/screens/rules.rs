@@ -23,6 +23,8 @@ use crate::tui::widgets::Cursor;
 use crate::tui::widgets::table::{Grid, number, text, wide};
 use crate::tune::{Action, Advice, advise, is_tunable};
 
+type AdviceInputs = (Shared<Evidence>, Shared<Estimates>, f64);
+
 const TALLEST_CHARTS: u16 = 28;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Display, VariantArray)]
@@ -48,7 +50,7 @@ pub struct Rules {
     order: Vec<usize>,
     is_sorted: bool,
     wanted: Option<usize>,
-    advice: Derived<(Shared<Evidence>, Shared<Estimates>, f64), Vec<Option<Advice>>>,
+    advice: Derived<AdviceInputs, Vec<Option<Advice>>>,
     view: RuleView,
 }
 

@@ -10,6 +10,8 @@ use crate::tui::keys::{self, Binding, bind};
 use crate::tui::theme::{self, ACCENT, BOLD, DIM, PLAIN, SELECTED};
 use crate::tui::widgets::glyphs::one_line;
 
+type Action = fn(&mut Dialog) -> Reply;
+
 /// The lines under a list, for the rest of the chosen item's description.
 const DETAIL: u16 = 4;
 
@@ -32,7 +34,7 @@ pub enum Reply {
 }
 
 impl Dialog {
-    pub const KEYS: &[Binding<fn(&mut Self) -> Reply>] = &[
+    pub const KEYS: &[Binding<Action>] = &[
         bind("enter", "OK", "", |dialog| dialog.answer().map_or(Reply::Pending, Reply::Given)),
         bind("esc", "cancel", "", |_| Reply::Cancelled),
         bind("ctrl-u", "clear", "", |dialog| dialog.edit(|before, after| (*before, *after) = Default::default())),

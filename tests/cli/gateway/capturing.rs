@@ -131,7 +131,9 @@ fn a_flagged_call_that_ran_all_the_same_is_reported() {
     let mut request = safeguarded(true);
     for (id, output) in [("call_refused", refusal), ("call_ran", "forced update")] {
         rig.ask(api, &request, &[&[shell(id, FLAGGED)]]);
-        request["messages"].as_array_mut().unwrap().extend(api.ran(id, FLAGGED, output));
+        let [call, mut result] = api.ran(id, FLAGGED, output);
+        result["content"][0]["is_error"] = json!(output == refusal);
+        request["messages"].as_array_mut().unwrap().extend([call, result]);
     }
     rig.ask(api, &request, &[&[text("Done.")]]);
     rig.sandbox.json(&["replay"]);

@@ -1,6 +1,6 @@
 """Times `replay` of exchanges, traces and trajectories beside DuckDB extracting the same calls.
 
-    python -m benches.formats.run BINARY SAMPLES WORK [FORMAT...]
+    python benches/formats/documents.py BINARY SAMPLES WORK [FORMAT...]
 
 The inputs are the two bulk corpora, a generated log of exchanges, and the public samples copied with
 fresh ids. The figure is the least CPU time of five runs, and both programs must find as many calls.
@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benches.capture.run import timed
+from lines import timed
 
 SIZE = 60_000_000
 IDS = re.compile(r'\b(call[_-]|toolu_|hardcoded_|chatcmpl-tool-)(?!type|id\b|metadata)(?=\w*\d)|("traceId": ?")')

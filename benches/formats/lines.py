@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `replay` of each line-by-line format beside DuckDB extracting the same calls.
 
-    benches/capture/run.py BINARY SAMPLES WORK
+    benches/formats/lines.py BINARY SAMPLES WORK
 
 The inputs are the public samples, copied with fresh ids to about 100 MB a format. The figure is the
 least CPU time of five runs, and both programs must find the same number of calls.
