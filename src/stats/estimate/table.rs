@@ -95,7 +95,7 @@ impl Table<'_> {
         }
         let (blocked, (false_blocks, wrong_share)) = (calls(&blocks), self.false_blocks(&blocks));
         let under =
-            |on_error| named.then(|| self.misses(on_error, Kind::Breaks(Broken::Rule(rule)))).unwrap_or_default();
+            |on_error| if named { self.misses(on_error, Kind::Breaks(Broken::Rule(rule))) } else { (None, None, None) };
         let (misses, misses_reviewed, _) = under(None);
         let misses_on_error_log = if any_unavailable { under(Some(OnError::Log)).0 } else { misses };
         RuleEstimates { blocked, false_blocks, wrong_share, misses, misses_reviewed, misses_on_error_log }
