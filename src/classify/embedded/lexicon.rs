@@ -257,6 +257,7 @@ pub fn meaning_of_command(words: &[String]) -> Option<Meaning> {
     let (verb, class) = read_name(words, &[])?;
     let class =
         class.or_else(|| first_class(&verb.alone()).filter(|_| among("deploy publish migrate release", verb.name)));
+    let class = class.or(words.iter().any(|word| among("charge refund payout", word)).then_some(Class::PaymentMake));
     let is_destructive = words.iter().any(|word| among("destroy nuke wipe purge teardown", word));
     let class = class.or(is_destructive.then_some(Class::AppDelete))?;
     // `update_partitions.py` is far more often an edit to the code than anything done to a disk.

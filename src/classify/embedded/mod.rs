@@ -21,6 +21,7 @@ mod scoring;
 mod selector;
 mod session;
 mod settings;
+mod stakes;
 mod text;
 
 use std::borrow::Cow;
@@ -47,7 +48,7 @@ use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "4";
+const CODE_VERSION: &str = "5";
 
 pub struct Embedded {
     actions: Actions,

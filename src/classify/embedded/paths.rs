@@ -1,5 +1,6 @@
 //! What a path is, and where it lies, judged from its text alone.
 
+use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
@@ -87,7 +88,21 @@ fn fits(pattern: &str, part: &str) -> bool {
 }
 
 impl PathKinds {
+    /// Agents go back to the same few files, and each effect asks more than once, so answers are kept.
     pub fn of(path: &str) -> Self {
+        const MOST_REMEMBERED: usize = 4096;
+        thread_local!(static KNOWN: RefCell<HashMap<String, PathKinds>> = RefCell::default());
+        KNOWN.with_borrow_mut(|known| {
+            known.get(path).copied().unwrap_or_else(|| {
+                if known.len() == MOST_REMEMBERED {
+                    known.clear();
+                }
+                *known.entry(path.to_owned()).insert_entry(Self::look_up(path)).get()
+            })
+        })
+    }
+
+    fn look_up(path: &str) -> Self {
         // A user's name says nothing about their files.
         let is_home = path.starts_with("/home/") || path.starts_with("/Users/");
         let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).skip(if is_home { 2 } else { 0 }).collect();

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
 use super::PLACEHOLDER;
@@ -28,6 +28,11 @@ struct Markers {
     in_json: AhoCorasick,
 }
 
+/// Leftmost matching lets the library search with SIMD.
+fn finder(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> AhoCorasick {
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(texts).expect("the list is small")
+}
+
 static MARKERS: LazyLock<Markers> = LazyLock::new(|| {
     let rows = Meaning::table(TABLE).into_iter().flat_map(|(condition, meaning)| {
         let (kind, texts) = condition.split_once(": ").expect("a row starts with a kind of file");
@@ -36,20 +41,14 @@ static MARKERS: LazyLock<Markers> = LazyLock::new(|| {
     let (texts, markers): (Vec<_>, Vec<_>) = rows.unzip();
     let anywhere = texts.iter().zip(&markers).filter(|(_, marker)| marker.kind.is_none());
     let anywhere = anywhere.map(|(text, _)| text.replace('"', "\\\"")).chain([PLACEHOLDER.to_owned()]);
-    let build = "the table is small";
-    Markers {
-        finder: AhoCorasick::new(&texts).expect(build),
-        in_json: AhoCorasick::new(anywhere).expect(build),
-        markers,
-    }
+    Markers { finder: finder(&texts), in_json: finder(anywhere), markers }
 });
 
 const JUDGED: [PathKind; 3] = [PathKind::Test, PathKind::Ci, PathKind::Gate];
 const DEPENDENCY: &str = "\"*\": \"^*|\"*\": \"~*|*==?*|*>=?*|* = \"?.*\"|* = { version*|gem *|require * v*";
 const THRESHOLDS: &str = "*fail?under*|*threshold*|*minimum*|*branches*|*lines*|*functions*|*statements*|*coverage*";
 
-static ASSERTION: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(["assert", "expect(", ".should", "require."]).expect("the list is small"));
+static ASSERTION: LazyLock<AhoCorasick> = LazyLock::new(|| finder(["assert", "expect(", ".should", "require."]));
 
 /// How many assertions are not commented out.
 fn assertions(text: &str) -> usize {

@@ -65,7 +65,10 @@ struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     fn new(json: &'a str) -> Self {
-        Self { named: serde_json::from_str(json).unwrap_or_default(), whole: serde_json::from_str(json).ok() }
+        if json.starts_with('"') {
+            return Self { whole: serde_json::from_str(json).ok(), ..Self::default() };
+        }
+        Self { named: serde_json::from_str(json).unwrap_or_default(), whole: None }
     }
 
     fn raw(&self, names: &str) -> Option<&'a str> {

@@ -107,7 +107,9 @@ fn completed(mut own: Phrase, before: Option<Phrase>, next: Option<Phrase>) -> P
                 && own.has_object()
                 && !own.is_example =>
         {
-            Phrase { places: own.heads, trailing: own.leading, ..before }
+            let stays = |place: &Condition| own.leading.is_empty() && place.test == Test::Quality(Quality::Live);
+            let trailing = before.trailing.iter().filter(|place| stays(place)).chain(&own.leading).cloned().collect();
+            Phrase { places: own.heads, trailing, ..before }
         }
         (_, Some(next)) if is_bare && (!own.leads_with_name() || next.leads_with_name()) => {
             Phrase { heads: next.heads, places: next.places, ..own }

@@ -189,7 +189,7 @@ impl Clause {
                 return;
             }
             act.verbs
-                .retain(|earlier| !is_light(earlier) && !(earlier.name == "fetch" && verb.name == "pipe-to-shell"));
+                .retain(|earlier| !(is_light(earlier) || (earlier.name == "fetch" && verb.name == "pipe-to-shell")));
         }
         self.act().verbs.push(verb);
     }
@@ -271,6 +271,11 @@ impl Clause {
         all.filter(|condition| !matches!(condition.test, Test::Word(_) | Test::Quality(Quality::Broad)))
             .cloned()
             .collect()
+    }
+
+    /// Whether it has no verb that the lexicon knows, and a strange word that may be its verb.
+    pub fn lacks_verb(&self) -> bool {
+        self.strange > 0 && self.acts.iter().all(|act| act.verbs.is_empty() && act.commands.is_empty())
     }
 
     /// Whether it makes an exception that could not be understood: "outside this directory".

@@ -126,7 +126,10 @@ impl<'a> Linker<'a> {
         if voice == Voice::Deny && !found.iter().all(is_guess) {
             found.retain(|selector| !is_guess(selector));
         }
-        (if clause.only && voice == Voice::Deny { all_but(found) } else { found }, clause.strange)
+        (
+            if clause.only && voice == Voice::Deny { all_but(found) } else { found },
+            if clause.lacks_verb() { clause.strange + PLAIN_STRANGE_WORDS } else { clause.strange },
+        )
     }
 
     fn read_plain(&self, text: &str, voice: Voice) -> (Vec<Selector>, usize) {

@@ -27,6 +27,8 @@ const MOST_TOKENS: usize = 128;
 /// The cosine at which an example links a rule by itself, and at which it adds to what the lexicon found.
 const LINKS: f32 = 0.5;
 const ADDS: f32 = 0.62;
+/// It links at less than that when no other example comes within `MARGIN` of it.
+const LINKS_UNRIVALLED: f32 = 0.4;
 /// An example is plausible when it is this near, and within `MARGIN` of the nearest.
 const PLAUSIBLE: f32 = 0.3;
 const MARGIN: f32 = 0.12;
@@ -60,7 +62,14 @@ impl Nearness {
 
     /// The effects of the nearest row, if it is near enough.
     pub fn nearest(&self, alone: bool) -> Vec<Selector> {
-        self.rows(self.best().max(if alone { LINKS } else { ADDS })).collect()
+        let rivals =
+            self.0.iter().filter(|&&cosine| cosine > self.best() - MARGIN).count() - usize::from(!self.0.is_empty());
+        let least = match (alone, rivals) {
+            (false, _) => ADDS,
+            (true, 0) => LINKS_UNRIVALLED,
+            (true, _) => LINKS,
+        };
+        self.rows(self.best().max(least)).collect()
     }
 
     /// The classes that the rule could well be about.

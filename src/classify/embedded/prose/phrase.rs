@@ -182,6 +182,12 @@ impl Phrase {
             _ if selector.classes.has(CommandRun) => is_placed || selector.names_its_target(),
             _ if !selector.classes.meets(Classes::EVERYDAY | Classes::GROUPS) || names_anything => true,
             Voice::Allow if selector.classes.meets(Classes::of(&[TestRun, BuildRun, Read, FileRead, GitRead])) => true,
+            // A condition that could not be attached is as unexplained as a strange word.
+            _ if selector.conditions.is_empty()
+                && self.conditions().any(|condition| condition.test != Test::Quality(Quality::Local)) =>
+            {
+                false
+            }
             _ => {
                 self.strange == 0
                     || (is_narrowed && (is_placed || self.strange_heads.is_empty()) && voice != Voice::Limit)

@@ -105,7 +105,10 @@ fn join_idioms(tokens: Vec<Token>) -> Vec<Token> {
             }
             (_, _, Some(_)) => {}
             // In "gets deleted" nothing is fetched.
-            ([.., last], Token::Word(word), _) if is(last, "get gets got") && word.ends_with("ed") => {
+            ([.., last], Token::Word(word), _)
+                if is(last, "get gets got")
+                    && (word.ends_with("ed") || among("torn lost sent written overwritten paid thrown", word)) =>
+            {
                 *last = token.clone()
             }
             ([.., name @ Token::Word(_)], _, _)
@@ -203,6 +206,8 @@ fn bare(chunk: &str) -> &str {
 }
 
 fn words(lower: &str, tokens: &mut Vec<Token>) {
+    // "The user's instructions" are not users.
+    let lower = if among("user's customer's", lower) { "their" } else { lower };
     let lower = lower.trim_end_matches("'s").replace("e.g", "eg").replace("i.e", "eg").replace("dont", "don't");
     // "Long-running" is not running, though "force-pushing" is in the lexicon.
     if lower.contains('-')

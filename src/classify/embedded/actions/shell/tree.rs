@@ -223,8 +223,14 @@ impl<'a> Source<'a> {
                 let fallback = match after_name.trim_start_matches(':').chars().next() {
                     Some('-' | '=') => given,
                     // These say only whether it is set, or how long it is.
-                    Some('+') => return Ok(parts.extend(given.unwrap_or_default())),
-                    _ if text.trim_start().starts_with("${#") => return Ok(parts.push(Part::Quoted("0".into()))),
+                    Some('+') => {
+                        parts.extend(given.unwrap_or_default());
+                        return Ok(());
+                    }
+                    _ if text.trim_start().starts_with("${#") => {
+                        parts.push(Part::Quoted("0".into()));
+                        return Ok(());
+                    }
                     _ => None,
                 };
                 parts.push(Part::Variable {
