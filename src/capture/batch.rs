@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::json::Fault;
 use crate::model::{Call, Key, Label, Recorded, StepResult};
 use crate::policy::Policy;
 
@@ -119,6 +120,11 @@ pub struct Skipped {
 }
 
 impl Ledger {
+    /// Whether a record could not be parsed, as against one that was read and holds nothing usable.
+    pub fn has_damage(&self) -> bool {
+        [Fault::Invalid, Fault::Unfinished].iter().any(|fault| self.skipped_records.contains_key(&fault.to_string()))
+    }
+
     pub(super) fn skip_file(&mut self, reason: &str, path: &str) {
         self.skipped_files.entry(reason.to_owned()).or_default().note(|| path.to_owned());
     }

@@ -74,7 +74,7 @@ fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, u
     let ledger = read(reading, &cursors, &progress, &mut add)?;
     let new_calls = ingest.new_calls;
     // A shard may rightly have no files.
-    let is_all_damage = !ledger.skipped_records.is_empty() && writer.store().manifest().calls() == 0;
+    let is_all_damage = ledger.has_damage() && writer.store().manifest().calls() == 0;
     if (ledger.files_read + ledger.files_unchanged == 0 || is_all_damage) && reading.shard.is_none() {
         bail!("{}", nothing_readable(reading, &ledger));
     }

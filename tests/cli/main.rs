@@ -16,5 +16,6 @@ mod policy;
 mod review;
 mod sandbox;
 mod store;
+mod stored;
 mod tuning;
 mod verdict;
