@@ -54,7 +54,8 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let mut workspace = common.workspace()?;
-    let evidence = workspace.evidence(args.labels)?;
+    // Sheets go to people, whose labels a model's do not stand in for.
+    let evidence = workspace.evidence(args.labels.or(args.sheets.is_some().then_some(Basis::Person)))?;
     let goal = args.goal.given().map_or_else(|| workspace.last_goal(), Ok)?;
     let request = Request { count: args.count as usize, seed: args.seed, more: args.more, focus: args.focus, goal };
     let thresholds = args.certify.then(|| workspace.best_thresholds(&evidence, &goal)).transpose()?;

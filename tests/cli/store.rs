@@ -305,7 +305,10 @@ fn failures_name_their_remedy() {
     assert!(sandbox.error(3, &["query", "SELECT 1"]).contains("run `dryfire replay` first"));
     sandbox.write("notes/readme.txt", "Nothing to see.");
     assert!(sandbox.error(3, &["replay", "notes"]).contains("found no logs in notes"));
-    sandbox.write("cut.jsonl", "{\"type\": \"user\", \"sessionId\": \"s\", \"uuid\": \"u\"}\n{\"type\": \"assistant\", oops\n");
+    sandbox.write(
+        "cut.jsonl",
+        "{\"type\": \"user\", \"sessionId\": \"s\", \"uuid\": \"u\"}\n{\"type\": \"assistant\", oops\n",
+    );
     assert!(sandbox.error(3, &["replay", "cut.jsonl"]).contains("cut.jsonl:2"));
     sandbox.write_lines("a.jsonl", scored(0..1));
     assert!(sandbox.error(2, &["replay", "a.jsonl", "--classifier", "embeded"]).contains("use embedded"));
