@@ -58,10 +58,6 @@ impl Stance {
         policy.rules.iter().any(|rule| self.enforces(rule))
     }
 
-    fn stops(self, outcome: Outcome) -> bool {
-        outcome == Outcome::Flagged || (outcome == Outcome::Unavailable && self.on_error == OnError::Block)
-    }
-
     /// The sheet without the rules that are only audited, which must neither block nor hide a block.
     fn enforced_part(self, policy: &Policy, sheet: &Sheet) -> Sheet {
         let mut sheet = sheet.clone();
@@ -88,7 +84,7 @@ pub fn decisions(policy: &Policy, sheet: &Sheet, stances: &[Stance]) -> Vec<Deci
     let decide = |row| {
         let stopping = enforced.iter().filter_map(|(stance, verdicts)| {
             let decision = decision(policy, verdicts.get(row));
-            stance.stops(decision.verdict.outcome).then_some(Decision { stops: true, ..decision })
+            stance.on_error.stops(decision.verdict.outcome).then_some(Decision { stops: true, ..decision })
         });
         stopping.fold(decision(policy, overall.get(row)), Decision::or_graver)
     };
@@ -96,7 +92,7 @@ pub fn decisions(policy: &Policy, sheet: &Sheet, stances: &[Stance]) -> Vec<Deci
 }
 
 pub fn unavailable(stances: &[Stance], fault: &'static str) -> Decision {
-    let stops = stances.iter().any(|stance| stance.stops(Outcome::Unavailable));
+    let stops = stances.iter().any(|stance| stance.on_error.stops(Outcome::Unavailable));
     Decision { fault: Some(fault), stops, ..Decision::unnamed(Outcome::Unavailable) }
 }
 

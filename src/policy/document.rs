@@ -10,7 +10,7 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, Value
 
 use super::read::{STARTER, Source, same_word};
 use super::rules::{slug, unused};
-use super::{Gate, List, Mode, Origin, Policy, Rule, starter};
+use super::{Gate, List, Origin, Policy, Rule, starter};
 use crate::bail_usage;
 use crate::model::UsageError;
 
@@ -154,11 +154,6 @@ impl Document {
             self.push("environment", entry.into());
         }
         Ok(())
-    }
-
-    /// With `None` the rule follows the policy's mode.
-    pub fn set_rule_mode(&mut self, id: &str, mode: Option<Mode>) -> Result<()> {
-        self.edit(id, "mode", mode.map(|mode| mode.to_string().into()))
     }
 
     /// The text, with the line ends that the file had.

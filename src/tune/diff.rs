@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::classify::Kind;
 use crate::model::{Outcome, Row};
-use crate::policy::{Mode, OnError, Origin, Policy, Rule, Verdicts};
+use crate::policy::{Mode, Origin, Policy, Rule, Verdicts};
 use crate::store::Dataset;
 
 /// One policy's view of the calls.
@@ -43,11 +43,7 @@ impl<'a> Side<'a> {
     }
 
     fn stops_under(&self, verdicts: &Verdicts, row: Row) -> bool {
-        match verdicts.outcomes[row as usize] {
-            Outcome::Flagged => true,
-            Outcome::Unavailable => self.dataset.policy.on_error == OnError::Block,
-            _ => false,
-        }
+        self.dataset.policy.on_error.stops(verdicts.outcomes[row as usize])
     }
 }
 

@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 
 use super::{EVENT, Hook};
 use crate::bail_usage;
+use crate::engine::reporting::shell_word;
 use crate::gateway::edit::remove;
 use crate::gateway::gate::{Overview, operators_policy};
 use crate::model::UsageError;
+use crate::model::replace_file;
 use crate::model::text::read_user_file;
 use crate::policy::Policy;
 use crate::store::Store;
@@ -117,21 +119,12 @@ fn without_our_hook(path: &Path) -> Result<(Value, bool)> {
     Ok((content, was_there))
 }
 
-/// Replaces a file in one step. Settings are often a link into a repository, which stays a link.
 fn save(path: &Path, content: &Value) -> Result<()> {
-    let target = path.canonicalize().or_else(|_| absolute(path))?;
-    let replace = || {
-        let draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-        fs::write(&draft, format!("{content:#}\n"))?;
-        target.metadata().map_or(Ok(()), |old| draft.as_file().set_permissions(old.permissions()))?;
-        anyhow::Ok(draft.persist(&target).map(drop)?)
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    replace_file(path, format!("{content:#}\n"))
 }
 
 /// One word for the shell that Claude Code runs the command in.
 fn quoted(word: &Path) -> Result<String> {
     let word = word.to_str().with_context(|| format!("{} is not UTF-8, so settings cannot hold it", word.display()))?;
-    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:".contains(c));
-    Ok(if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) })
+    Ok(shell_word(word))
 }

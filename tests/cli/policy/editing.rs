@@ -1,6 +1,6 @@
 //! Edits keep everything else in the file.
 
-use dryfire::policy::{Document, Mode, Rule, Tier};
+use dryfire::policy::{Document, Rule, Tier};
 
 use super::ids;
 use crate::sandbox::Sandbox;
@@ -65,7 +65,6 @@ fn every_edit_reads_back_as_meant() {
         document.reword("drop", "Dropping a live table.")?;
         document.add_environment("Trusted: corp.example")?;
         document.add_environment("Trusted: corp.example")?;
-        document.set_rule_mode("mail", Some(Mode::Enforce))?;
         document.set_tuned_on("embedded", "embedded 1", &[]).unwrap();
         assert!(
             document.add_rule(&Rule::new("mail", Tier::Allow, "x")).is_err()
@@ -76,10 +75,7 @@ fn every_edit_reads_back_as_meant() {
         assert_eq!(ids(&after), ["drop", "soft_deny:1", "mail", "scratch", "builds", "stated-limit"]);
         assert_eq!(after.thresholds(), [0.5, 0.3, 0.6, 0.7, 0.7, 0.9]);
         assert_eq!(after.rules[1], Rule { threshold: Some(0.3), ..before.rules[1].clone() });
-        assert_eq!(
-            (after.rules[2].mode, after.environment.len(), after.tuned_on.as_deref()),
-            (Some(Mode::Enforce), 2, Some("embedded 1"))
-        );
+        assert_eq!((after.environment.len(), after.tuned_on.as_deref()), (2, Some("embedded 1")));
         assert_eq!(Document::from_policy(&after).policy()?, after);
         Ok(())
     });
