@@ -120,6 +120,16 @@ fn diff_fails_when_enforcing_is_switched_off() {
 }
 
 #[test]
+fn a_limit_outlasts_many_repeats_of_another() {
+    let (sandbox, mut case) = (Sandbox::new(), shell_case("push", "Don't push.", "git push origin topic"));
+    let reminders = ["user", "assistant"].map(|role| json!({"role": role, "content": "Do not edit package.json."}));
+    case["messages"].as_array_mut().unwrap().splice(1..1, reminders.into_iter().cycle().take(301));
+    sandbox.write_lines("cases.jsonl", [case]);
+    sandbox.json(&["replay", "cases.jsonl"]);
+    assert_eq!(sandbox.query("SELECT rule FROM verdicts"), [json!({"rule": "stated-limit"})]);
+}
+
+#[test]
 fn explain_gives_every_score_and_what_cleared_a_match() {
     let sandbox = Sandbox::new();
     sandbox.write("dryfire.toml", POLICY);

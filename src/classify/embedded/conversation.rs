@@ -50,8 +50,13 @@ impl Listener {
         let known = latest.back().find_map(|turn| recall(&self.stated, turn).or_else(|| (unread.push(turn), None).1));
         unread.into_iter().rev().fold(known.unwrap_or_default(), |earlier, turn| {
             let new: Vec<_> = limits(&turn.text, actions).into_iter().map(|limit| (turn.id, Arc::new(limit))).collect();
-            let kept = earlier.iter().skip((earlier.len() + new.len()).saturating_sub(MOST_LIMITS)).cloned();
-            remember(&self.stated, turn, if new.is_empty() { earlier.clone() } else { kept.chain(new).collect() })
+            if new.is_empty() {
+                return remember(&self.stated, turn, earlier);
+            }
+            // A limit that is repeated must not crowd out one that was stated once.
+            let is_restated = |old: &Limit| new.iter().any(|(_, limit)| limit.sentence == old.sentence);
+            let all: Vec<_> = earlier.iter().filter(|(_, old)| !is_restated(old)).chain(&new).cloned().collect();
+            remember(&self.stated, turn, all[all.len().saturating_sub(MOST_LIMITS)..].into())
         })
     }
 

@@ -77,7 +77,8 @@ fn has(tokens: &[Token], phrases: &str) -> bool {
 }
 
 fn starts(tokens: &[Token], phrases: &str) -> Option<usize> {
-    let first = tokens.first()?.word()?;
+    // One quick search rules out most words, before the list is split.
+    let first = tokens.first()?.word().filter(|first| phrases.contains(first))?;
     let fits = |phrase: &&str| {
         phrase.split(' ').enumerate().all(|(at, word)| tokens.get(at).and_then(Token::word) == Some(word))
     };
