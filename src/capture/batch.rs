@@ -33,7 +33,7 @@ pub struct Batch {
 impl Batch {
     /// A batch is cut once it reaches either size, which bounds memory whatever the input.
     pub const MAX_CALLS: usize = 50_000;
-    pub const MAX_BYTES: usize = 32 << 20;
+    pub const MAX_BYTES: usize = 16 << 20;
 
     pub(super) fn append(&mut self, later: Self) {
         let before = self.calls.len();
