@@ -52,9 +52,10 @@ impl Stamp {
         self.0
     }
 
-    /// Lets a later run account for a file that is no log without opening it.
+    /// Lets a later run account for a file that is no log without opening it. Another version may
+    /// know more formats, and looks again.
     pub fn of_no_log(self) -> u64 {
-        !self.0
+        self.0 ^ Key::of([env!("CARGO_PKG_VERSION")]).short()
     }
 }
 
