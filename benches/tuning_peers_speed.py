@@ -43,6 +43,7 @@ def tune_seconds(binary: Path, folder: Path) -> float:
 
 def what_if_seconds() -> float:
     """Counts the blocks among 1,000,000 calls by 90 rules, held in memory."""
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.execute(
         f"CREATE TABLE s AS SELECT {', '.join(f'pow(random(), 400)::FLOAT r{n}' for n in range(90))} FROM range(1000000)"
     )
