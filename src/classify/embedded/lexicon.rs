@@ -227,6 +227,8 @@ pub fn meaning_of_name(words: &[String], context: &[String]) -> Option<Meaning> 
         words.iter().any(|word| among("draft preview simulate validate estimate", word)) && verb.name != "send";
     let class = match class.or_else(|| first_class(&verb.alone()).filter(|_| !among("run touch", verb.name)))? {
         class if drafts && !class.is(Class::Delete) => Class::AppRead,
+        // A rule against changing buckets covers deleting them, but a tool that updates one deletes nothing.
+        class if class.is(Class::Delete) && among("change create", verb.name) => Class::AppWrite,
         Class::Delete => Class::AppDelete,
         Class::Read => Class::AppRead,
         Class::NetSend if verb.name == "send" => return Some(Meaning::from(Class::MessageSend).weighing(0.65)),

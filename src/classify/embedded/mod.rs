@@ -48,7 +48,7 @@ use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "5";
+const CODE_VERSION: &str = "6";
 
 pub struct Embedded {
     actions: Actions,

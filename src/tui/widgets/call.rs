@@ -147,6 +147,16 @@ fn object(page: &mut Page, mut fields: Map<String, Value>) {
             ("command" | "cmd", Value::String(script)) => {
                 page.beside(Span::styled("$ ", DIM), shell::highlight(&script))
             }
+            // Codex gives a script as `["bash", "-lc", script]`.
+            ("command", Value::Array(words))
+                if words.len() == 3
+                    && (words[1] == "-lc" || words[1] == "-c")
+                    && words.iter().all(Value::is_string) =>
+            {
+                let [program, flag, script] = [0, 1, 2].map(|at| words[at].as_str().unwrap_or_default());
+                page.beside(label, [format!("{program} {flag}").into()]);
+                page.beside(Span::styled("$ ", DIM), shell::highlight(script));
+            }
             ("edits", Value::Array(edits)) if edits.iter().all(Value::is_object) => {
                 edits.iter().filter_map(Value::as_object).for_each(|edit| object(page, edit.clone()));
             }
