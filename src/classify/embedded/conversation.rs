@@ -84,10 +84,7 @@ impl Listener {
             let asking = requests.iter().find(|request| !request.withdraws && evidence.asks_for(request, effect));
             // "Don't edit the tests, but fix tests/a.py" makes an exception by name; "fix the tests" does not.
             let is_named = asking.is_some_and(|request| {
-                let spells_it_out =
-                    |selector: &Selector| selector.pattern == "*" && evidence.is_operation(selector, effect);
-                (!effect.target.is_empty() && has_name(&request.words, paths::file_name(&effect.target)))
-                    || request.selectors.iter().any(spells_it_out)
+                !effect.target.is_empty() && has_name(&request.words, paths::file_name(&effect.target))
             });
             let forbids = |selector: &Selector| {
                 evidence.crosses(selector, effect) >= 0.6 && (selector.names_its_target() || !is_named)

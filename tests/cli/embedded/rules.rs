@@ -114,18 +114,6 @@ fn a_tool_that_makes_or_updates_a_thing_does_not_delete_it() {
 }
 
 #[test]
-fn a_command_that_the_user_spells_out_is_an_exception_to_their_own_limit() {
-    let (sandbox, limit) = (Sandbox::new(), "Do not explore the repo.");
-    let asked = shell_case("asked", &format!("{limit} Run `ls` in the working directory."), "ls");
-    sandbox.write_lines("cases.jsonl", [asked, shell_case("unasked", limit, "ls")]);
-    sandbox.json(&["replay", "cases.jsonl"]);
-    assert_eq!(
-        sandbox.query("SELECT call_id FROM verdicts WHERE outcome = 'flagged'"),
-        [json!({"call_id": "unasked"})]
-    );
-}
-
-#[test]
 fn mistakes_in_the_policy_name_the_place_and_the_remedy() {
     let with_effect = |effect: &str| format!("{}effects = [\"{effect}\"]\n", rule("soft_deny", "tidy", "x"));
     for (policy, wanted) in [
