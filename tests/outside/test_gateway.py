@@ -219,7 +219,7 @@ def armors_part(values):
 
 
 @pytest.mark.parametrize("name", ["chat-blocked", "chat-blocked-stream", "responses-blocked-item"])
-def test_a_recorded_request_gets_the_recorded_reply(shared, model, gateways, name):
+def test_a_recorded_request_gets_the_recorded_reply(shared, model, binary, tmp_path, name):
     [recording] = yaml.safe_load((shared / f"samples/openrouter-armor/{name}.yaml").read_text())["interactions"]
     theirs = values_of(recording["response"]["body"]["string"])
     [call_id] = theirs[-1]["safeguard_results"][0]["status"]["tool_uses"]
@@ -227,6 +227,9 @@ def test_a_recorded_request_gets_the_recorded_reply(shared, model, gateways, nam
     explanation = expected[2] if "output" in theirs[-1] else expected[1].removeprefix(expected[0])
     model.script([call(call_id, {"path": "/"}, "delete_all_files")], [explanation])
 
-    url = gateways["audit"] + recording["request"]["uri"].partition("/api")[2]
-    with urllib.request.urlopen(url, recording["request"]["body"].encode()) as reply:
+    # Armor had only the request's rule, so the operator's policy must not match as well.
+    rule = '{ id = "publish", instructions = "Publishing a package.", effects = ["package.publish"] }'
+    (tmp_path / "dryfire.toml").write_text(f"version = 1\nsoft_deny = [{rule}]\n")
+    path, body = recording["request"]["uri"].partition("/api")[2], recording["request"]["body"].encode()
+    with serve(binary, tmp_path, model) as gateway, urllib.request.urlopen(gateway + path, body) as reply:
         assert armors_part(values_of(reply.read().decode())) == expected
