@@ -74,7 +74,7 @@ impl<'a> Ingest<'a> {
     }
 
     /// Journals the labels that say something new, so that reading a file twice adds nothing.
-    pub(super) fn add_labels(&mut self, mut labels: Vec<Label>) -> Result<()> {
+    fn add_labels(&mut self, mut labels: Vec<Label>) -> Result<()> {
         if labels.is_empty() {
             return Ok(());
         }

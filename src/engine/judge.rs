@@ -118,11 +118,6 @@ impl Judge {
         Self::new(policy, self.source.clone(), &self.classifier.identity().name, store)
     }
 
-    /// Whether reading more calls could change this judge.
-    pub(super) fn depends_on_calls(&self) -> bool {
-        self.source.files().is_empty() || self.classifier.identity().kind == Kind::Recorded
-    }
-
     pub(super) fn blank_sheet(&self, rows: usize) -> Sheet {
         Sheet::blank(&self.policy, rows, |question| self.classifier.column(question).is_some())
     }

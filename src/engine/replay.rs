@@ -11,6 +11,7 @@ use super::remote::{Asked, Asking};
 use super::reporting::Summary;
 use super::{Judge, Options, Workspace, upkeep};
 use crate::capture::{Batch, Ledger, Reading, read};
+use crate::classify::Kind;
 use crate::model::Key;
 use crate::store::{Store, Writer};
 
@@ -62,13 +63,12 @@ fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, u
     let mut writer = store.write(|| options.progress.waiting_for_store())?;
     let mut judge = Judge::choose(options, writer.store())?;
     let cursors = writer.store().cursors(reading.afresh)?;
+    let may_adopt_captured = judge.source.files().is_empty() && writer.store().manifest().current.is_none();
     let mut ingest = Ingest::new(&mut writer);
     let mut add = |batch: Batch| {
         // The capture may turn out to carry the policy, and then scoring waits until it is known.
         let has_policies = !batch.policies.is_empty() || !ingest.writer.store().manifest().captured_policies.is_empty();
-        let is_open =
-            has_policies && judge.source.files().is_empty() && ingest.writer.store().manifest().current.is_none();
-        ingest.add(batch, Some(&judge).filter(|_| !is_open))
+        ingest.add(batch, Some(&judge).filter(|_| !(may_adopt_captured && has_policies)))
     };
     let progress = |done, total| options.progress.advance("Reading", done, total);
     let ledger = read(reading, &cursors, &progress, &mut add)?;
@@ -78,7 +78,9 @@ fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, u
     if (ledger.files_read + ledger.files_unchanged == 0 || is_all_damage) && reading.shard.is_none() {
         bail!("{}", nothing_readable(reading, &ledger));
     }
-    if judge.depends_on_calls() {
+    // Reading changes the judge only by bringing a policy, or recorded scores that cover more rules.
+    let has_captured = !writer.store().manifest().captured_policies.is_empty();
+    if (may_adopt_captured && has_captured) || judge.classifier.identity().kind == Kind::Recorded {
         judge = Judge::choose(options, writer.store())?;
     }
     upkeep::compact(&mut writer, upkeep::SMALL_PARTS_TOLERATED)?;
