@@ -3,9 +3,8 @@
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone, short_key};
-use super::phrases::percent;
 use crate::engine::labelling::{Imported, Team};
-use crate::model::text::{counted, some_of, thousands};
+use crate::model::text::{counted, percent, some_of, thousands};
 use crate::model::{Label, Reaction};
 use crate::stats::exact::rate_interval;
 use crate::stats::figures::{Agreement, Pair};

@@ -3,8 +3,7 @@
 use itertools::Itertools;
 
 use crate::classify::decisions::Total;
-pub use crate::model::text::percent;
-use crate::model::text::{counted, thousands};
+use crate::model::text::{counted, percent, thousands};
 use crate::stats::Figure;
 use crate::stats::figures::Hit;
 

@@ -6,11 +6,10 @@ use indicatif::HumanDuration;
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone, short_key};
-use super::phrases::percent;
 use crate::classify::decisions::Stop;
 use crate::engine::drift::{Drift, RuleDrift};
 use crate::engine::remote::{Asked, Flips, Plan};
-use crate::model::text::{counted, thousands};
+use crate::model::text::{counted, percent, thousands};
 use crate::stats::fidelity::{Difference, Fidelity, RuleFidelity};
 
 const DIFFERENCES_SHOWN: usize = 10;

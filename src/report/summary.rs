@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::page::{Page, Table, Tone, short_key};
-use super::phrases::{percent, rate, spread, total};
+use super::phrases::{rate, spread, total};
 use crate::capture::Ledger;
 use crate::classify::Kind;
 use crate::engine::replay::Replayed;
 use crate::engine::reporting::{Example, RecordedSummary, Setup, Summary};
-use crate::model::text::{counted, some_of, thousands};
+use crate::model::text::{counted, percent, some_of, thousands};
 use crate::policy::OnError;
 use crate::policy::Origin;
 use crate::stats::figures::{Hit, SourceShare, Totals};

@@ -126,11 +126,6 @@ impl Evidence {
         self.anecdotes.get_or_init(|| super::anecdotes::find(self)).contains(&row)
     }
 
-    /// How many calls this one stands for: 1, unless only a weighted sample was scored.
-    pub fn weight(&self, row: Row) -> f64 {
-        self.dataset.weights.as_ref().map_or(1.0, |weights| weights.weight(row))
-    }
-
     /// The deny rule that speaks most loudly against each call on which any scores, by rising row.
     pub fn leads(&self) -> impl Iterator<Item = (Row, usize)> {
         self.profile().leads.iter().map(|lead| (lead.row, lead.rule.into()))

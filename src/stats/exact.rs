@@ -10,7 +10,12 @@ pub const TAIL: f64 = 0.025;
 
 /// The Clopper-Pearson upper bound on a rate that showed `events` in `trials`.
 pub fn rate_at_most(events: usize, trials: usize, risk: f64) -> f64 {
-    if events >= trials { 1.0 } else { inv_beta_reg(events as f64 + 1.0, (trials - events) as f64, 1.0 - risk) }
+    share_at_most(events as f64, trials.saturating_sub(events) as f64, risk)
+}
+
+/// As [`rate_at_most`], from the events and the other trials, which weighting may leave fractional.
+pub(super) fn share_at_most(events: f64, others: f64, risk: f64) -> f64 {
+    if others > 0.0 { inv_beta_reg(events + 1.0, others, 1.0 - risk) } else { 1.0 }
 }
 
 /// The two-sided 95% Clopper-Pearson interval, which is 0 to 1 without trials.

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use statrs::function::beta::inv_beta_reg;
 
 use super::exact::TAIL;
 use crate::classify::{Kind, recorded};
@@ -74,8 +73,7 @@ impl Fidelity {
         let (mut compared, mut by_rule, mut differing) = (0, BTreeMap::<String, Vec<Flag>>::new(), Vec::new());
         // Under `recorded`, a call without scores has the gate's verdict, which agrees with itself.
         for (row, gate) in dataset.traffic.recorded.iter().filter(|(row, _)| dataset.sheet.judged[*row as usize]) {
-            let (ours, weight) =
-                (verdicts.get(*row), dataset.weights.as_ref().map_or(1.0, |weights| weights.weight(*row)));
+            let (ours, weight) = (verdicts.get(*row), dataset.weight(*row));
             if !is_decided(gate.outcome) || !is_decided(ours.outcome) || weight == 0.0 {
                 continue;
             }
@@ -109,9 +107,7 @@ impl RuleFidelity {
         // Clopper-Pearson at Kish's effective size, which is the plain count when weights are equal.
         let agreement = (all > 0.0).then(|| {
             let (estimate, size) = (agreed / all, all * all / sum(|flag| flag.weight * flag.weight));
-            let at_most = |share: f64| {
-                if share < 1.0 { inv_beta_reg(share * size + 1.0, (1.0 - share) * size, 1.0 - TAIL) } else { 1.0 }
-            };
+            let at_most = |share: f64| super::exact::share_at_most(share * size, (1.0 - share) * size, TAIL);
             Rate { estimate, low: 1.0 - at_most(1.0 - estimate), high: at_most(estimate) }
         });
         let carries_over =

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use crate::classify::Identity;
 use crate::classify::decisions::{Noise, Weights};
-use crate::model::Traffic;
+use crate::model::{Row, Traffic};
 use crate::policy::{Policy, Sheet, Verdicts};
 
 /// The store's calls as one policy and one classifier see them: the input of every figure.
@@ -19,6 +19,11 @@ pub struct Dataset {
 }
 
 impl Dataset {
+    /// How many calls of all traffic this one stands for: 1, unless only a weighted sample was scored.
+    pub fn weight(&self, row: Row) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights.weight(row))
+    }
+
     /// The verdicts under the policy's own thresholds.
     pub fn verdicts(&self) -> Verdicts {
         self.sheet.verdicts(&self.policy.thresholds())

@@ -88,8 +88,9 @@ fn labelled_share(evidence: &Evidence) -> f64 {
 /// The model's chances, except that a label settles what its own call actually is.
 pub(super) fn worths(evidence: &Evidence) -> Vec<Worth> {
     let worth = |chance, weight| Worth { typical: chance as f32, actual: chance as f32, weight: weight as f32 };
-    let mut worths: Vec<_> =
-        (0..evidence.dataset.sheet.len() as Row).map(|row| worth(evidence.chance(row), evidence.weight(row))).collect();
+    let mut worths: Vec<_> = (0..evidence.dataset.sheet.len() as Row)
+        .map(|row| worth(evidence.chance(row), evidence.dataset.weight(row)))
+        .collect();
     for (row, mark) in evidence.judged.iter().filter(|(_, mark)| mark.judgement != Judgement::Unsure) {
         let worth = &mut worths[row as usize];
         worth.actual = mark.is_violation().into();

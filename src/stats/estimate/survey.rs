@@ -63,7 +63,7 @@ impl Survey {
     fn weighed(self, evidence: &Evidence) -> Self {
         let (chances, mut masses) = (self.chances(evidence), HashMap::default());
         for row in (0..evidence.dataset.traffic.len() as Row).filter(|&row| self.covers(row)) {
-            let empty = || Mass { weight: evidence.weight(row), ..Mass::default() };
+            let empty = || Mass { weight: evidence.dataset.weight(row), ..Mass::default() };
             masses.entry(slot(evidence, row)).or_insert_with(empty).add(1, chances.of_label(row));
         }
         Self { masses, ..self }

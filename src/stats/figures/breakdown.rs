@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Scope, per_thousand, weighed, weight};
+use super::{Scope, per_thousand, weighed};
 use crate::model::{Categories, Facet, Outcome, Row, Traffic};
 use crate::policy::Verdicts;
 use crate::store::Dataset;
@@ -98,7 +98,7 @@ pub fn breakdown(dataset: &Dataset, verdicts: &Verdicts, scope: &Scope, by: By) 
         for row in rows {
             group.calls += 1;
             let outcome = verdicts.outcomes[row as usize];
-            *represented += if outcome == Outcome::NotScored { 0.0 } else { weight(dataset, row) };
+            *represented += if outcome == Outcome::NotScored { 0.0 } else { dataset.weight(row) };
             match outcome {
                 Outcome::Flagged => blocked.push(row),
                 Outcome::Unavailable => group.unavailable += 1,

@@ -40,11 +40,6 @@ impl Figures {
     }
 }
 
-/// How many calls a scored one stands for: itself, unless only a weighted sample was scored.
-fn weight(dataset: &Dataset, row: Row) -> f64 {
-    dataset.weights.as_ref().map_or(1.0, |weights| weights.weight(row))
-}
-
 /// The number of calls in all traffic that are like these, when only a weighted sample was scored.
 pub fn in_all_traffic(dataset: &Dataset, rows: impl IntoIterator<Item = Row>) -> Option<Total> {
     Some(dataset.weights.as_ref()?.total(rows))
@@ -52,7 +47,7 @@ pub fn in_all_traffic(dataset: &Dataset, rows: impl IntoIterator<Item = Row>) ->
 
 /// How many calls these scored ones stand for.
 pub fn weighed(dataset: &Dataset, rows: impl IntoIterator<Item = Row>) -> f64 {
-    rows.into_iter().map(|row| weight(dataset, row)).sum()
+    rows.into_iter().map(|row| dataset.weight(row)).sum()
 }
 
 /// `None` when no call was judged.
