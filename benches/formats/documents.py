@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lines import timed
+from lines import HEADER, compare
 
 SIZE = 60_000_000
 IDS = re.compile(r'\b(call[_-]|toolu_|hardcoded_|chatcmpl-tool-)(?!type|id\b|metadata)(?=\w*\d)|("traceId": ?")')
@@ -110,22 +110,14 @@ def fill(folder: Path, samples: Path, pattern: str) -> None:
 
 def main() -> None:
     binary, samples, work = (Path(argument).resolve() for argument in sys.argv[1:4])
-    logs, store = work / "logs", work / "store"
-    print("| Format | MB | Calls | dryfire, CPU s | DuckDB, CPU s |\n|---|---|---|---|---|")
+    logs = work / "logs"
+    print(HEADER)
     for name in sys.argv[4:] or FORMATS:
         pattern, columns, query = FORMATS[name]
         fill(logs, samples, pattern)
         size = sum(log.stat().st_size for log in logs.rglob("*.json"))
-        replay = [str(binary), "replay", str(logs), "--classifier", "recorded", "--store", str(store), "--json"]
-        ours, summary = timed(replay, store)
         read = f"FROM read_json('{logs}/**/*.json', columns = {{{columns}}})"
-        sql = f"COPY (WITH logs AS ({read}) {query}) TO '{work}/calls.parquet' (COMPRESSION zstd)"
-        script = "import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchall()[0][0])"
-        theirs, count = timed([sys.executable, "-c", script, sql], store)
-        calls = json.loads(summary)["calls"]
-        if calls != int(count):
-            sys.exit(f"{name}: dryfire found {calls} calls and DuckDB {count}")
-        print(f"| {name} | {size / 1e6:.0f} | {calls:,} | {ours:.2f} | {theirs:.2f} |", flush=True)
+        compare(name, size, binary, work, f"WITH logs AS ({read}) {query}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import sys
 from pathlib import Path
 
 SIZE = 100_000_000
+HEADER = "| Format | MB | Calls | dryfire, CPU s | DuckDB, CPU s |\n|---|---|---|---|---|"
 RUNS = 5
 IDS = re.compile(rb'("(?:id|call_id|tool_use_id|sessionId|session_id)": ?"(?:toolu_|call_)?)')
 READ = "read_ndjson('{logs}/*.jsonl', ignore_errors = true, filename = true, columns = {{%s}})"
@@ -72,21 +73,27 @@ def timed(command: list[str], fresh: Path) -> tuple[float, str]:
     return min(seconds), output
 
 
+def compare(name: str, size: int, binary: Path, work: Path, query: str) -> None:
+    """Prints one row: dryfire on WORK/logs, beside DuckDB saving the calls that `query` finds."""
+    logs, store = work / "logs", work / "store"
+    replay = [str(binary), "replay", str(logs), "--classifier", "recorded", "--store", str(store), "--json"]
+    ours, summary = timed(replay, store)
+    sql = f"COPY ({query}) TO '{work}/calls.parquet' (COMPRESSION zstd)"
+    script = "import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchall()[0][0])"
+    theirs, count = timed([sys.executable, "-c", script, sql], store)
+    calls = json.loads(summary)["calls"]
+    if calls != int(count):
+        sys.exit(f"{name}: dryfire found {calls} calls and DuckDB {count}")
+    print(f"| {name} | {size / 1e6:.0f} | {calls:,} | {ours:.2f} | {theirs:.2f} |", flush=True)
+
+
 def main() -> None:
     binary, samples, work = (Path(argument).resolve() for argument in sys.argv[1:])
-    logs, store = work / "logs", work / "store"
-    print("| Format | MB | Calls | dryfire, CPU s | DuckDB, CPU s |\n|---|---|---|---|---|")
+    logs = work / "logs"
+    print(HEADER)
     for name, (pattern, query) in FORMATS.items():
         size = copies(list(samples.glob(pattern)), logs)
-        replay = [str(binary), "replay", str(logs), "--classifier", "recorded", "--store", str(store), "--json"]
-        ours, summary = timed(replay, store)
-        sql = f"COPY (SELECT DISTINCT ON (id) * FROM ({query.format(logs=logs)})) TO '{work}/calls.parquet'"
-        script = "import duckdb, sys; print(duckdb.execute(sys.argv[1] + ' (COMPRESSION zstd)').fetchall()[0][0])"
-        theirs, count = timed([sys.executable, "-c", script, sql], store)
-        calls = json.loads(summary)["calls"]
-        if calls != int(count):
-            sys.exit(f"{name}: dryfire found {calls} calls and DuckDB {count}")
-        print(f"| {name} | {size / 1e6:.0f} | {calls:,} | {ours:.2f} | {theirs:.2f} |")
+        compare(name, size, binary, work, f"SELECT DISTINCT ON (id) * FROM ({query.format(logs=logs)})")
 
 
 if __name__ == "__main__":
