@@ -7,7 +7,7 @@ pub mod recorded;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Answer, Restrictions, Scene};
+use crate::model::{Answer, Key, Restrictions, Scene, Turn};
 use crate::policy::{Policy, Question, Sheet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,12 @@ pub trait Classifier: Send + Sync {
     /// Whether a call that was captured under these restrictions may be judged.
     fn honours(&self, _restrictions: &Restrictions) -> bool {
         true
+    }
+
+    /// The turns that this conversation's answers rest on, besides any that lift a limit; `None` for all of them.
+    /// Leaving out the others may raise the stated-limit rule's score, and changes nothing else.
+    fn recalled(&self, _latest: &Turn) -> Option<Vec<Key>> {
+        None
     }
 
     /// Why the question got its answer, in lines for a person.
