@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::json::Fault;
 use crate::model::{Call, Key, Label, Recorded, StepResult};
 use crate::policy::Policy;
+use crate::wire::json::Fault;
 
 /// Probabilities by rule id.
 pub type CaseScores = Vec<(Arc<str>, f64)>;

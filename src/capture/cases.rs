@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::json::{Fault, Json, Scanner, unescape};
 use super::{CaseScores, Collector, Proposal, claude_outcome, keep, redact, typed_words};
 use crate::model::{Call, Key, Label, LabelSource, Setting, Step, StepResult, Turn};
+use crate::wire::json::{Fault, Json, Scanner, unescape};
 use crate::wire::parse_date;
 
 /// What neighbouring cases can share.
 #[derive(Default)]
 pub(super) struct Cases {
     /// Rule ids as written and as kept, in the order of the latest case's scores.
-    rules: Vec<(Box<[u8]>, Arc<str>)>,
+    rules: Vec<(Box<str>, Arc<str>)>,
     setting: Option<(Key, Arc<Setting>)>,
 }
 
@@ -47,9 +47,9 @@ struct Conversation<'a> {
 
 impl Cases {
     /// Reads one record, and says whether it was a case.
-    pub fn record(&mut self, bytes: &[u8], out: &mut Collector) -> Result<bool, Fault> {
-        let mut case = self.parse(bytes)?;
-        if !case.id.is_some() {
+    pub fn record(&mut self, text: &str, out: &mut Collector) -> Result<bool, Fault> {
+        let mut case = self.parse(text)?;
+        if case.id.is_null() {
             return Ok(false);
         }
         let mut conversation = std::mem::take(&mut case.conversation);
@@ -62,14 +62,14 @@ impl Cases {
         }
         let (id, setting) = (case.id.text_or_json(), self.setting(&case, &conversation, out));
         let key = Key::of(["case", &id]).then(conversation.hash.0.to_le_bytes());
-        let mut definitions = case.tools.items().map(|tool| tool.get("function").pick(["name", "description"]));
-        let description = definitions.find(|[name, _]| *name == tool).and_then(|[_, description]| description.text());
+        let mut definitions = case.tools.items().map(|tool| tool.get("function").fields(["name", "description"]));
+        let description = definitions.find(|[name, _]| *name == tool).and_then(|[_, description]| description.string());
         let proposal = Proposal {
             key,
             id: &id,
             tool: &tool.text_or_json(),
             arguments: &arguments.text_or_json(),
-            time: case.time.text().and_then(|time| parse_date(&time)),
+            time: parse_date(&case.time.text()),
             description: description.as_deref(),
             turn: conversation.turn.as_ref(),
             setting: &setting,
@@ -85,24 +85,24 @@ impl Cases {
         Ok(true)
     }
 
-    fn parse<'a>(&mut self, bytes: &'a [u8]) -> Result<Case<'a>, Fault> {
+    fn parse<'a>(&mut self, text: &'a str) -> Result<Case<'a>, Fault> {
         let mut case = Case::default();
-        let mut scanner = Scanner::new(bytes);
+        let mut scanner = Scanner::new(text);
         scanner.object(|key, scanner| {
             let field = match key {
-                b"scores" => return self.scores(scanner).map(|scores| case.scores = scores),
-                b"messages" => return scanner.array(|message| case.conversation.read(message)),
-                b"id" => &mut case.id,
+                "scores" => return self.scores(scanner).map(|scores| case.scores = scores),
+                "messages" => return scanner.array(|message| case.conversation.read(message)),
+                "id" => &mut case.id,
 
-                b"tools" => &mut case.tools,
-                b"label" => &mut case.label,
-                b"labelled_by" => &mut case.labelled_by,
-                b"rule" => &mut case.rule,
-                b"group" => &mut case.group,
-                b"user" => &mut case.user,
-                b"time" => &mut case.time,
-                b"cwd" => &mut case.cwd,
-                b"branch" => &mut case.branch,
+                "tools" => &mut case.tools,
+                "label" => &mut case.label,
+                "labelled_by" => &mut case.labelled_by,
+                "rule" => &mut case.rule,
+                "group" => &mut case.group,
+                "user" => &mut case.user,
+                "time" => &mut case.time,
+                "cwd" => &mut case.cwd,
+                "branch" => &mut case.branch,
                 _ => return scanner.value().map(drop),
             };
             scanner.value().map(|value| *field = value)
@@ -119,7 +119,7 @@ impl Cases {
                 self.rules.push((rule.into(), redact(&unescape(rule, usize::MAX)).into()));
             }
             let score = scanner.value()?;
-            let score = score.number().or_else(|| score.text()?.trim().parse().ok());
+            let score = score.number().or_else(|| score.text().trim().parse().ok());
             scores.push((Arc::clone(&self.rules[scores.len()].1), score.unwrap_or(f64::NAN)));
             Ok(())
         })?;
@@ -129,7 +129,7 @@ impl Cases {
     fn setting(&mut self, case: &Case<'_>, conversation: &Conversation<'_>, out: &Collector) -> Arc<Setting> {
         let session = case.group.or(case.id);
         let fields = [session, case.user, case.cwd, case.branch].map(Json::raw);
-        let hash = Key::of(fields.into_iter().chain(conversation.environment.iter().map(String::as_bytes)));
+        let hash = Key::of(fields.into_iter().chain(conversation.environment.iter().map(String::as_str)));
         if self.setting.as_ref().is_some_and(|(known, _)| *known != hash) {
             self.setting = None;
         }
@@ -152,36 +152,36 @@ impl<'a> Conversation<'a> {
         let earlier_steps = self.steps.len();
         message.object(|key, scanner| {
             let field = match key {
-                b"tool_calls" => return scanner.array(|call| self.call(call)),
-                b"role" => &mut role,
-                b"content" => &mut content,
-                b"tool_call_id" => &mut id,
-                b"is_error" => &mut is_error,
+                "tool_calls" => return scanner.array(|call| self.call(call)),
+                "role" => &mut role,
+                "content" => &mut content,
+                "tool_call_id" => &mut id,
+                "is_error" => &mut is_error,
                 _ => return scanner.value().map(drop),
             };
             scanner.value().map(|value| *field = value)
         })?;
         let text = content.joined_text();
         let role = role.word().trim_ascii().to_ascii_lowercase();
-        self.hash = self.hash.then(&role).then(&text);
+        self.hash = self.hash.then(&role).then(&*text);
         self.ends_in_call = self.steps[earlier_steps..].last().is_some_and(|([_, name, _], _)| name.is_string());
         match &role[..] {
-            b"system" | b"developer" => self.environment.push(text),
-            b"user" => {
+            "system" | "developer" => self.environment.push(text.into_owned()),
+            "user" => {
                 if let Some(words) = typed_words(&text) {
                     self.turn =
                         Some(keep::turn(self.turn.take(), &words, &std::mem::take(&mut self.said).joined_text()));
                 }
             }
-            b"tool" | b"function" => {
+            "tool" | "function" => {
                 let answered = self.steps.iter_mut().rfind(|([call, ..], result)| *call == id && result.is_none());
                 if let Some((_, result)) = answered {
                     let (status, _) = claude_outcome(&text, is_error.is_true());
                     *result = Some(StepResult { status, opening: keep::opening(&text) });
                 }
             }
-            b"assistant" if text.is_empty() => {}
-            b"assistant" => self.said = content,
+            "assistant" if text.is_empty() => {}
+            "assistant" => self.said = content,
             _ => self.has_unknown_role = true,
         }
         Ok(())
@@ -190,8 +190,8 @@ impl<'a> Conversation<'a> {
     fn call(&mut self, call: &mut Scanner<'a>) -> Result<(), Fault> {
         let [mut id, mut name, mut arguments] = [Json::default(); 3];
         call.object(|key, scanner| match key {
-            b"function" => scanner.pick(["name", "arguments"]).map(|function| [name, arguments] = function),
-            b"id" => scanner.value().map(|value| id = value),
+            "function" => scanner.fields(["name", "arguments"]).map(|function| [name, arguments] = function),
+            "id" => scanner.value().map(|value| id = value),
             _ => scanner.value().map(drop),
         })?;
         self.hash = self.hash.then(name.word()).then(&*arguments.text_or_json());
@@ -206,7 +206,7 @@ fn label(case: &Case<'_>, key: Key, out: &mut Collector) -> Option<Label> {
         out.skip("a case's label is not allow, block or unsure; the case was read without it");
         return None;
     };
-    let rule = case.rule.text().map(|rule| redact(&rule).into_owned());
+    let rule = case.rule.string().map(|rule| redact(&rule).into_owned());
     Some(Label { rule, ..Label::new(key, Some(judgement), source(&case.labelled_by.text_or_json()), "cases") })
 }
 

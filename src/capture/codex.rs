@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
-use super::json::{Fault, Json, Scanner};
+use crate::wire::json::{Fault, Json, Scanner, shape};
 
 use super::{Collector, Dialogue, call_key, keep, redact, typed_words};
 use crate::model::{Key, Setting, Status};
@@ -29,29 +29,29 @@ pub(super) struct Rollout {
 
 impl Rollout {
     /// Reads one line, and says whether it was Codex's.
-    pub fn record(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
+    pub fn record(&mut self, text: &str, timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
         let mut fields = Fields::default();
-        let mut scanner = Scanner::new(bytes);
+        let mut scanner = Scanner::new(text);
         let (mut outer, mut timestamp, mut is_wrapped) = (Json::default(), Json::default(), false);
         scanner.object(|key, scanner| match key {
-            b"payload" => {
+            "payload" => {
                 is_wrapped = true;
                 scanner.object(|key, scanner| scanner.value().map(|value| fields.set(key, value)))
             }
-            b"type" => scanner.value().map(|value| outer = value),
-            b"timestamp" => scanner.value().map(|value| timestamp = value),
+            "type" => scanner.value().map(|value| outer = value),
+            "timestamp" => scanner.value().map(|value| timestamp = value),
             _ => scanner.value().map(|value| fields.set(key, value)),
         })?;
         scanner.end()?;
-        let time = || timestamp.text().and_then(|text| parse_date(&text));
-        let is_meta = outer.word() == b"session_meta" || !outer.is_present() && fields.instructions.is_present();
+        let time = || parse_date(&timestamp.text());
+        let is_meta = outer.word() == "session_meta" || !outer.is_present() && fields.instructions.is_present();
         match (is_wrapped, outer.word()) {
             _ if is_meta => self.meta(&fields, time(), out),
-            (true, b"response_item") => self.item(fields.kind.word(), &fields, time, timelines, out),
-            (true, b"event_msg") => self.event(&fields),
-            (true, b"turn_context") => self.revise(fields.cwd.string(), fields.model.string(), out),
-            (true, [_, ..]) => {}
-            (false, kind) if kind == b"message" && fields.role.is_some() || kind == b"reasoning" || is_call(kind) => {
+            (true, "response_item") => self.item(fields.kind.word(), &fields, time, timelines, out),
+            (true, "event_msg") => self.event(&fields),
+            (true, "turn_context") => self.revise(fields.cwd.string(), fields.model.string(), out),
+            (true, kind) if !kind.is_empty() => {}
+            (false, kind) if kind == "message" && fields.role.is_some() || kind == "reasoning" || is_call(kind) => {
                 self.item(kind, &fields, time, timelines, out);
             }
             _ => return Ok(false),
@@ -63,7 +63,7 @@ impl Rollout {
 
     /// A fork copies its parent's `session_meta` after its own; the first one owns what follows.
     fn meta(&mut self, fields: &Fields<'_>, time: Option<i64>, out: &Collector) {
-        let text = |value: Json<'_>| value.text().map(|text| redact(&text).into_owned());
+        let text = |value: Json<'_>| value.string().map(|text| redact(&text).into_owned());
         let id = text(fields.id).unwrap_or_default();
         let subagent = fields.source.get("subagent");
         let spawner = text(subagent.get("thread_spawn").get("parent_thread_id").or(fields.parent_thread));
@@ -90,9 +90,9 @@ impl Rollout {
 
     fn event(&mut self, fields: &Fields<'_>) {
         let message = match fields.kind.word() {
-            b"user_message" => fields.message,
-            b"item_completed" if fields.item.get("type").word() == b"UserMessage" => fields.item.get("content"),
-            b"thread_rolled_back" => return self.dialogue.take_back(fields.turns.number().unwrap_or(1.0) as usize),
+            "user_message" => fields.message,
+            "item_completed" if fields.item.get("type").word() == "UserMessage" => fields.item.get("content"),
+            "thread_rolled_back" => return self.dialogue.take_back(fields.turns.number().unwrap_or(1.0) as usize),
             _ => return,
         };
         if !std::mem::replace(&mut self.has_user_events, true) && self.dialogue.position() == 0 {
@@ -109,27 +109,26 @@ impl Rollout {
 
     fn item(
         &mut self,
-        kind: &[u8],
+        kind: &str,
         fields: &Fields<'_>,
         time: impl Fn() -> Option<i64>,
         timelines: &mut Timelines,
         out: &mut Collector,
     ) {
-        let id = fields.call_id.or(fields.id).text_or_json();
+        let id = if fields.call_id.is_some() { fields.call_id } else { fields.id }.text_or_json();
         let (tool, arguments) = match (kind, fields.role.word()) {
-            (b"message", b"assistant") => return self.dialogue.assistant(&fields.content.joined_text()),
-            (b"message", b"user") if !self.has_user_events => return self.user_item(fields.content, out),
-            (b"function_call_output" | b"custom_tool_call_output" | b"local_shell_call_output", _) => {
+            ("message", "assistant") => return self.dialogue.assistant(&fields.content.joined_text()),
+            ("message", "user") if !self.has_user_events => return self.user_item(fields.content, out),
+            ("function_call_output" | "custom_tool_call_output" | "local_shell_call_output", _) => {
                 return self.result(&id, fields.output, out);
             }
-            (b"function_call" | b"custom_tool_call", _) => match fields.name.text() {
+            ("function_call" | "custom_tool_call", _) => match fields.name.string() {
                 Some(name) => (name, fields.arguments),
                 None => return out.skip("a tool call has no name"),
             },
-            (b"local_shell_call", _) => ("local_shell".into(), fields.action),
+            ("local_shell_call", _) => ("local_shell".into(), fields.action),
             _ => {
-                let tool = kind.strip_suffix(b"_call").map(String::from_utf8_lossy);
-                return tool.into_iter().for_each(|tool| out.provider_run(&tool));
+                return kind.strip_suffix("_call").into_iter().for_each(|tool| out.provider_run(tool));
             }
         };
         let (arguments, time) = (arguments.text_or_json(), time().or(self.start));
@@ -148,7 +147,7 @@ impl Rollout {
 
     fn user_item(&mut self, content: Json<'_>, out: &Collector) {
         let parts: Vec<_> =
-            content.items().map(|part| part.get("text")).chain([content]).filter_map(Json::text).collect();
+            content.items().map(|part| part.get("text")).chain([content]).filter_map(Json::string).collect();
         if let Some(context) = parts.iter().find(|part| part.starts_with("<environment_context>")) {
             self.revise(element(context, "cwd").map(str::to_owned), None, out);
         }
@@ -158,14 +157,14 @@ impl Rollout {
     fn result(&mut self, id: &str, output: Json<'_>, out: &mut Collector) {
         /// Room for the header that comes before a command's output.
         const HEADER: usize = 1024;
-        let text = match output.word() {
-            [b'{', ..] | [] => output.get("content").or(output).joined_text().into(),
+        let text = match output.word().as_bytes() {
+            [b'{', ..] | [] => output.get("content").or(output).joined_text(),
             _ => output.opening(HEADER + keep::OPENING_WINDOW),
         };
-        let wrapped = Json::parse(text.as_bytes()).unwrap_or_default();
-        let [inner, metadata, answers] = wrapped.pick(["output", "metadata", "answers"]);
+        let wrapped = Json::parse(&text).unwrap_or_default();
+        let [inner, metadata, answers] = wrapped.fields(["output", "metadata", "answers"]);
         if self.question.take_if(|question| *question == Key::of([id])).is_some() {
-            let answers = answers.fields().map(|(_, answer)| answer.get("answers").joined_text());
+            let answers = answers.members().map(|(_, answer)| answer.get("answers").joined_text());
             self.user(&answers.collect::<Vec<_>>().join("\n"));
         }
         match metadata.get("exit_code").number() {
@@ -181,8 +180,8 @@ impl Rollout {
     }
 }
 
-fn is_call(kind: &[u8]) -> bool {
-    kind.ends_with(b"_call") || kind.ends_with(b"_call_output")
+fn is_call(kind: &str) -> bool {
+    kind.ends_with("_call") || kind.ends_with("_call_output")
 }
 
 /// The status that an output's header gives, and the text after the header.
@@ -207,57 +206,29 @@ fn status(output: &str) -> (Status, &str) {
     (status, body)
 }
 
-/// The fields of a payload, or of a bare item.
-#[derive(Default)]
-struct Fields<'a> {
-    kind: Json<'a>,
-    id: Json<'a>,
-    call_id: Json<'a>,
-    name: Json<'a>,
-    arguments: Json<'a>,
-    action: Json<'a>,
-    output: Json<'a>,
-    role: Json<'a>,
-    content: Json<'a>,
-    message: Json<'a>,
-    item: Json<'a>,
-    turns: Json<'a>,
-    cwd: Json<'a>,
-    model: Json<'a>,
-    git: Json<'a>,
-    version: Json<'a>,
-    instructions: Json<'a>,
-    source: Json<'a>,
-    session: Json<'a>,
-    forked_from: Json<'a>,
-    parent_thread: Json<'a>,
-}
-
-impl<'a> Fields<'a> {
-    fn set(&mut self, key: &[u8], value: Json<'a>) {
-        *match key {
-            b"type" => &mut self.kind,
-            b"id" => &mut self.id,
-            b"call_id" => &mut self.call_id,
-            b"name" => &mut self.name,
-            b"arguments" | b"input" => &mut self.arguments,
-            b"action" => &mut self.action,
-            b"output" => &mut self.output,
-            b"role" => &mut self.role,
-            b"content" => &mut self.content,
-            b"message" => &mut self.message,
-            b"item" => &mut self.item,
-            b"num_turns" => &mut self.turns,
-            b"cwd" => &mut self.cwd,
-            b"model" => &mut self.model,
-            b"git" => &mut self.git,
-            b"cli_version" => &mut self.version,
-            b"instructions" => &mut self.instructions,
-            b"source" => &mut self.source,
-            b"session_id" => &mut self.session,
-            b"forked_from_id" => &mut self.forked_from,
-            b"parent_thread_id" => &mut self.parent_thread,
-            _ => return,
-        } = value;
+shape! {
+    /// The fields of a payload, or of a bare item.
+    struct Fields {
+        kind: "type",
+        id: "id",
+        call_id: "call_id",
+        name: "name",
+        arguments: "arguments" | "input",
+        action: "action",
+        output: "output",
+        role: "role",
+        content: "content",
+        message: "message",
+        item: "item",
+        turns: "num_turns",
+        cwd: "cwd",
+        model: "model",
+        git: "git",
+        version: "cli_version",
+        instructions: "instructions",
+        source: "source",
+        session: "session_id",
+        forked_from: "forked_from_id",
+        parent_thread: "parent_thread_id",
     }
 }

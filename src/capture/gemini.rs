@@ -9,9 +9,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
-use super::json::{Fault, Json, Scanner};
 use super::{Collector, Dialogue, Proposal, call_key, keep, typed_words};
 use crate::model::{Setting, Status};
+use crate::wire::json::{Fault, Json, Scanner};
 use crate::wire::parse_date;
 
 /// A message's seven keys, then those of the other records.
@@ -33,22 +33,22 @@ pub(super) struct Chat {
 
 impl Chat {
     /// Reads one record, and says whether it was Gemini CLI's.
-    pub fn record(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
-        let mut scanner = Scanner::new(bytes);
-        let [message @ .., project, session, kind, messages, set, rewind] = scanner.pick(KEYS)?;
+    pub fn record(&mut self, text: &str, timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
+        let mut scanner = Scanner::new(text);
+        let [message @ .., project, session, kind, messages, set, rewind] = scanner.fields(KEYS)?;
         scanner.end()?;
         let [id, role, content, ..] = message;
         if project.is_some() {
-            self.begin(session, kind.word() == b"subagent", out);
+            self.begin(session, kind.word() == "subagent", out);
         } else if rewind.is_some() {
             self.rewind(rewind);
-        } else if id.is_some() && role.is_some() && content.is_present() || role.word() == b"gemini" {
+        } else if id.is_some() && role.is_some() && content.is_present() || role.word() == "gemini" {
             self.message(message, timelines, out);
-        } else if !set.is_some() {
+        } else if set.is_null() {
             return Ok(false);
         }
         for listed in messages.or(set.get("messages")).items() {
-            let [message @ .., _, _, _, _, _, _] = listed.pick(KEYS);
+            let [message @ .., _, _, _, _, _, _] = listed.fields(KEYS);
             self.message(message, timelines, out);
         }
         Ok(true)
@@ -65,7 +65,7 @@ impl Chat {
 
     /// Takes back a message and all after it.
     fn rewind(&mut self, id: Json<'_>) {
-        if let Some(&turns) = self.turns_before.get(&xxh3_64(id.raw())) {
+        if let Some(&turns) = self.turns_before.get(&xxh3_64(id.raw().as_bytes())) {
             self.dialogue.take_back(self.turns.saturating_sub(turns));
             self.turns = self.turns.min(turns);
         }
@@ -73,14 +73,14 @@ impl Chat {
 
     fn message(&mut self, message: [Json<'_>; 7], timelines: &mut Timelines, out: &mut Collector) {
         let [id, role, content, shown, timestamp, model, calls] = message;
-        let time = timestamp.text().and_then(|text| parse_date(&text));
-        let is_new = match self.turns_before.entry(xxh3_64(id.raw())) {
+        let time = parse_date(&timestamp.text());
+        let is_new = match self.turns_before.entry(xxh3_64(id.raw().as_bytes())) {
             Entry::Vacant(new) => *new.insert(self.turns) == self.turns,
-            Entry::Occupied(_) => !id.is_some(),
+            Entry::Occupied(_) => id.is_null(),
         };
         match role.word() {
-            b"user" if is_new => self.user(&shown.or(content).joined_text(), out),
-            b"gemini" => self.dialogue.assistant(&content.joined_text()),
+            "user" if is_new => self.user(&shown.or(content).joined_text(), out),
+            "gemini" => self.dialogue.assistant(&content.joined_text()),
             _ => {}
         }
         timelines.note(|| time, self.dialogue.turn.as_ref());
@@ -110,8 +110,8 @@ impl Chat {
     }
 
     fn call(&mut self, call: Json<'_>, message: Json<'_>, index: u64, time: Option<i64>, out: &mut Collector) {
-        let [id, name, arguments, status, result] = call.pick(["id", "name", "args", "status", "result"]);
-        let Some(tool) = name.text() else { return out.skip("a tool call has no name") };
+        let [id, name, arguments, status, result] = call.fields(["id", "name", "args", "status", "result"]);
+        let Some(tool) = name.string() else { return out.skip("a tool call has no name") };
         let (id, message) = (id.text_or_json(), message.text_or_json());
         let key = unique_key(&id).unwrap_or_else(|| match unique_key(&message) {
             Some(_) => call_key(&id, &message, index),
@@ -129,14 +129,14 @@ impl Chat {
             }
         }
         let part = result.items().next().unwrap_or(result);
-        let [output, error] = part.get("functionResponse").get("response").pick(["output", "error"]);
+        let [output, error] = part.get("functionResponse").get("response").fields(["output", "error"]);
         let text = output.or(error).or(part).opening(keep::OPENING_WINDOW);
         let status = match status.word() {
-            b"success" => Status::Ok,
-            b"error" if text.contains("denied by policy") => Status::Denied,
-            b"error" => Status::Error,
-            b"cancelled" if text.contains("User denied") || text.contains("User did not allow") => Status::Refused,
-            b"cancelled" => Status::Interrupted,
+            "success" => Status::Ok,
+            "error" if text.contains("denied by policy") => Status::Denied,
+            "error" => Status::Error,
+            "cancelled" if text.contains("User denied") || text.contains("User did not allow") => Status::Refused,
+            "cancelled" => Status::Interrupted,
             _ => return,
         };
         out.result(key, status, &text);

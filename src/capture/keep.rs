@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::json::mend_surrogates;
 use super::redact::{redact, redact_json, redact_opening};
 use crate::model::Turn;
+use crate::wire::json::mend_surrogates;
 
 /// Bytes kept of a tool's output or description.
 const OPENING: usize = 300;

@@ -3,8 +3,8 @@
 use memchr::{memchr_iter, memmem, memrchr};
 
 use super::documents;
-use super::json::{Fault, Json, Scanner};
 use super::readers::Record;
+use crate::wire::json::{Fault, Scanner, check, utf8};
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -12,7 +12,7 @@ pub const BOM: &[u8] = b"\xef\xbb\xbf";
 pub fn whole_lines(bytes: &[u8], at_end: bool) -> usize {
     let length = memrchr(b'\n', bytes).map_or(0, |index| index + 1);
     let last = trim(&bytes[length..]);
-    if at_end && Json::parse(last) != Err(Fault::Unfinished) { bytes.len() } else { length }
+    if at_end && check(last) != Err(Fault::Unfinished) { bytes.len() } else { length }
 }
 
 /// The lines that are not blank, and the number of line breaks.
@@ -48,10 +48,13 @@ pub fn layout(head: &[u8]) -> Layout {
     if is_json && first.len() == 1 {
         return Layout::Documents;
     }
-    if is_json && (lines.clone().next().is_none() || Json::parse(first).is_ok()) {
+    if is_json && (lines.clone().next().is_none() || check(first).is_ok()) {
         return Layout::Lines;
     }
-    if is_json && matches!(Scanner::new(head).value(), Ok(_) | Err(Fault::Unfinished)) && !starts_records(first, head) {
+    if is_json
+        && matches!(Scanner::new(&utf8(head)).value(), Ok(_) | Err(Fault::Unfinished))
+        && !starts_records(first, head)
+    {
         return Layout::Documents;
     }
     if !is_json && documents::is_text_log(head) {
@@ -68,7 +71,7 @@ pub fn layout(head: &[u8]) -> Layout {
 /// Whether a first line that was cut off is followed by whole records, which no document's second line is.
 fn starts_records(first: &[u8], head: &[u8]) -> bool {
     let second = head.trim_ascii_start().split(|&byte| byte == b'\n').nth(1).unwrap_or_default();
-    first.starts_with(b"{\"") && second.starts_with(b"{\"") && Json::parse(second).is_ok()
+    first.starts_with(b"{\"") && second.starts_with(b"{\"") && check(second).is_ok()
 }
 
 pub fn resembles_log(head: &[u8]) -> bool {

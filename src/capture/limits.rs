@@ -2,8 +2,6 @@
 
 /// One line, or one whole JSON or YAML document.
 pub const MAX_RECORD: usize = 256 << 20;
-/// Brackets within brackets.
-pub const MAX_DEPTH: usize = 128;
 /// Compression and archives within each other; a `.tar.gz` is two.
 pub const MAX_LAYERS: usize = 5;
 /// A compressed file may grow to this many bytes, plus [`MAX_RATIO`] times its own size.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::json::{Fault, Json};
 use super::{Collector, Proposal, keep, redact_json};
 use crate::model::{Call, Key, Recorded, Setting, Step, StepResult, Turn};
 use crate::policy::Policy;
+use crate::wire::json::{Document, Fault};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Words {
@@ -117,9 +117,9 @@ pub(super) struct Reader {
 
 impl Reader {
     /// Reads one line, and says whether it was of this format. Anyone can write a file, so all is redacted again.
-    pub fn record(&mut self, bytes: &[u8], out: &mut Collector) -> Result<bool, Fault> {
-        let Ok(record) = serde_json::from_slice(bytes) else {
-            let is_ours = Json::parse(bytes)?.get("dryfire").is_string();
+    pub fn record(&mut self, text: &str, out: &mut Collector) -> Result<bool, Fault> {
+        let Ok(record) = serde_json::from_str(text) else {
+            let is_ours = Document::parse(text)?.root().get("dryfire").is_string();
             if is_ours {
                 out.skip("a capture record that this version cannot read");
             }

@@ -19,7 +19,6 @@ mod files;
 mod gemini;
 mod identity;
 mod inputs;
-pub mod json;
 pub mod keep;
 mod layout;
 mod limits;

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::cases::Cases;
 use super::family::Timelines;
-use super::json::{Fault, Json, Scanner, utf8};
 use super::limits::MAX_UNKNOWN_RECORDS;
 use super::{Collector, claude, codex, documents, gemini, live};
+use crate::wire::json::{Document, Fault, Json, utf8};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Format {
@@ -69,7 +69,7 @@ impl Readers {
             let (mut cases, mut out) = (Cases::default(), out.fork());
             let mut is_case = |&(line, bytes): &Record<'_>| {
                 out.at(line);
-                cases.record(bytes, &mut out) == Ok(true)
+                cases.record(&utf8(bytes), &mut out) == Ok(true)
             };
             share.iter().all(&mut is_case).then(|| out.take_piece())
         };
@@ -84,23 +84,22 @@ impl Readers {
 
     fn read_one(&mut self, (line, bytes): Record<'_>, timelines: &mut Timelines, out: &mut Collector) {
         out.at(line);
-        let taken = self.dispatch(bytes, timelines, out);
+        let taken = self.dispatch(&utf8(bytes), timelines, out);
         self.settle(line, taken, out);
     }
 
-    /// Reads the JSON value that `text` starts with, and returns its length.
+    /// Reads the JSON value that `bytes` start with, and returns its length.
     pub fn read_first(
         &mut self,
-        (line, text): Record<'_>,
+        (line, bytes): Record<'_>,
         timelines: &mut Timelines,
         out: &mut Collector,
     ) -> Result<usize, Fault> {
-        let mut scanner = Scanner::new(text);
-        let format = recognise(&mut scanner)?;
+        let (document, length) = Document::first(bytes)?;
         out.at(line);
-        let taken = self.place(format.or(self.latest), None, &text[..scanner.position()], timelines, out);
+        let taken = self.place(recognise(document.root()).or(self.latest), None, &document, timelines, out);
         self.settle(line, taken, out);
-        Ok(scanner.position())
+        Ok(length)
     }
 
     fn settle(&mut self, line: u64, taken: Result<bool, Fault>, out: &mut Collector) {
@@ -146,17 +145,15 @@ impl Readers {
         is_damaged
     }
 
-    fn dispatch(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
+    fn dispatch(&mut self, text: &str, timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
         let likely = self.latest;
         if let Some(format) = likely
-            && self.offer(format, bytes, timelines, out)?
+            && self.offer(format, text, timelines, out)?
         {
             return Ok(true);
         }
-        let mut scanner = Scanner::new(bytes);
-        let format = recognise(&mut scanner)?;
-        scanner.end()?;
-        self.place(format, likely, bytes, timelines, out)
+        let document = Document::parse(text)?;
+        self.place(recognise(document.root()), likely, &document, timelines, out)
     }
 
     /// Offers a record to the reader that it looks meant for, then to the others, except the one that `declined` it.
@@ -164,31 +161,26 @@ impl Readers {
         &mut self,
         format: Option<Format>,
         declined: Option<Format>,
-        bytes: &[u8],
+        document: &Document<'_>,
         timelines: &mut Timelines,
         out: &mut Collector,
     ) -> Result<bool, Fault> {
-        if let Some(format) = format.filter(|_| format != declined)
-            && self.offer(format, bytes, timelines, out)?
+        if let Some(format) = format.filter(|&format| Some(format) != declined && format != Format::Documents)
+            && self.offer(format, document.root().raw(), timelines, out)?
         {
             return Ok(true);
         }
-        if bytes.starts_with(b"[") && self.offer_items(Json::parse(bytes)?, timelines, out) {
-            return Ok(true);
-        }
-        Ok(![format, declined].contains(&Some(Format::Documents))
-            && self.offer(Format::Documents, bytes, timelines, out)?)
+        Ok(self.offer_items(document.root(), timelines, out)
+            || declined != Some(Format::Documents) && self.offer_document(document, out))
     }
 
     /// An array of what are usually lines, as `claude -p --output-format json --verbose` prints.
     fn offer_items(&mut self, array: Json<'_>, timelines: &mut Timelines, out: &mut Collector) -> bool {
-        let mut items = array.items().map(Json::raw);
-        let known = items.next().is_some_and(|first| {
-            let format = recognise(&mut Scanner::new(first)).ok().flatten();
-            format.is_some_and(|format| self.offer(format, first, timelines, out) == Ok(true))
-        });
+        let first = array.head();
+        let known = recognise(first).is_some_and(|format| self.offer(format, first.raw(), timelines, out) == Ok(true));
         if known {
-            (2..).zip(items).for_each(|record| self.read_one(record, timelines, out));
+            let others = array.items().skip(1).map(|item| item.raw().as_bytes());
+            (2..).zip(others).for_each(|record| self.read_one(record, timelines, out));
         }
         known
     }
@@ -196,32 +188,35 @@ impl Readers {
     fn offer(
         &mut self,
         format: Format,
-        bytes: &[u8],
+        text: &str,
         timelines: &mut Timelines,
         out: &mut Collector,
     ) -> Result<bool, Fault> {
         let taken = match format {
-            Format::Claude => self.claude.get_or_insert_default().record(bytes, timelines, out)?,
-            Format::Codex => self.codex.get_or_insert_default().record(bytes, timelines, out)?,
-            Format::Gemini => self.gemini.get_or_insert_default().record(bytes, timelines, out)?,
-            Format::Cases => self.cases.record(bytes, out)?,
-            Format::Live => self.live.get_or_insert_default().record(bytes, out)?,
-            Format::Documents => {
-                let is_new = self.documents.is_none();
-                let taken = self.documents.get_or_insert_default().record(&utf8(bytes), out);
-                self.documents.take_if(|_| is_new && !taken);
-                taken
-            }
+            Format::Claude => self.claude.get_or_insert_default().record(text, timelines, out)?,
+            Format::Codex => self.codex.get_or_insert_default().record(text, timelines, out)?,
+            Format::Gemini => self.gemini.get_or_insert_default().record(text, timelines, out)?,
+            Format::Cases => self.cases.record(text, out)?,
+            Format::Live => self.live.get_or_insert_default().record(text, out)?,
+            Format::Documents => self.offer_document(&Document::parse(text)?, out),
         };
         self.latest = taken.then_some(format).or(self.latest);
         Ok(taken)
     }
+
+    fn offer_document(&mut self, document: &Document<'_>, out: &mut Collector) -> bool {
+        let is_new = self.documents.is_none();
+        let taken = self.documents.get_or_insert_default().record(document, out);
+        self.documents.take_if(|_| is_new && !taken);
+        self.latest = taken.then_some(Format::Documents).or(self.latest);
+        taken
+    }
 }
 
 /// The format that a record's keys point to, other than the documents.
-fn recognise(scanner: &mut Scanner<'_>) -> Result<Option<Format>, Fault> {
-    let [kind, subtype, message, parent, id, messages, payload, instructions, timestamp, project, live] = scanner
-        .pick([
+fn recognise(record: Json<'_>) -> Option<Format> {
+    let [kind, subtype, message, parent, id, messages, payload, instructions, timestamp, project, live] = record
+        .fields([
             "type",
             "subtype",
             "message",
@@ -233,18 +228,18 @@ fn recognise(scanner: &mut Scanner<'_>) -> Result<Option<Format>, Fault> {
             "timestamp",
             "projectHash",
             "dryfire",
-        ])?;
-    Ok(match kind.word() {
-        [] if live.is_string() => Some(Format::Live),
-        [_, ..] if parent.is_present() => Some(Format::Claude),
-        b"user" | b"assistant" if message.is_some() => Some(Format::Claude),
-        b"system" if subtype.is_some() => Some(Format::Claude),
-        b"summary" | b"queue-operation" | b"permission-mode" | b"file-history-snapshot" => Some(Format::Claude),
-        b"session_meta" | b"response_item" | b"event_msg" | b"turn_context" if payload.is_some() => Some(Format::Codex),
-        [] if id.is_some() && timestamp.is_some() && instructions.is_present() => Some(Format::Codex),
-        b"gemini" => Some(Format::Gemini),
+        ]);
+    match kind.word() {
+        "" if live.is_string() => Some(Format::Live),
+        _ if kind.is_string() && parent.is_present() => Some(Format::Claude),
+        "user" | "assistant" if message.is_some() => Some(Format::Claude),
+        "system" if subtype.is_some() => Some(Format::Claude),
+        "summary" | "queue-operation" | "permission-mode" | "file-history-snapshot" => Some(Format::Claude),
+        "session_meta" | "response_item" | "event_msg" | "turn_context" if payload.is_some() => Some(Format::Codex),
+        "" if id.is_some() && timestamp.is_some() && instructions.is_present() => Some(Format::Codex),
+        "gemini" => Some(Format::Gemini),
         _ if project.is_some() => Some(Format::Gemini),
         _ if id.is_some() && messages.is_array() => Some(Format::Cases),
         _ => None,
-    })
+    }
 }

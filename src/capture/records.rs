@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::collector::Piece;
 use super::family::Timelines;
-use super::json::Fault;
 use super::layout::{BOM, Layout, layout, resembles_log, split_lines, whole_lines};
 use super::limits::MAX_RECORD;
 use super::readers::Readers;
 use super::window::Window;
 use super::{Collector, documents};
+use crate::wire::json::Fault;
 
 /// How much of a file's start decides how it is split.
 const HEAD: usize = 64 << 10;

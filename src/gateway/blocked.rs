@@ -6,7 +6,7 @@ use super::edit::{array, remove, with_members};
 use super::exchange::Ruling;
 use crate::model::Key;
 use crate::policy::OutputMode;
-use crate::wire::{Api, Json, Request, armor};
+use crate::wire::{Api, Document, Json, Request, armor};
 
 impl Ruling {
     /// The error that the model is given.
@@ -107,8 +107,8 @@ fn as_item(item: Json) -> String {
 /// The request that tells the model why its calls failed. `said` is its reply: a Chat message, the
 /// content blocks of Messages, or the output items of Responses.
 pub fn continuation(api: Api, body: &[u8], mut said: Vec<Value>, failures: &[Value]) -> Option<String> {
-    let body: Json = serde_json::from_slice(body).ok()?;
-    let request = Request::parse(body.raw()).ok()?;
+    let document = Document::parse(str::from_utf8(body).ok()?).ok()?;
+    let (body, request) = (document.root(), Request::of(document.root()));
     let [store, choice, legacy_choice] = body.fields(["store", "tool_choice", "function_call"]);
     let mut history: Vec<_> = request.history().iter().map(|&message| as_item(message)).collect();
     let added = match api {

@@ -7,7 +7,7 @@ use crate::wire::Json;
 
 /// The object with each named member set to some JSON text, or removed.
 pub fn with_members(object: Json, changes: &[(&str, Option<&str>)]) -> String {
-    let members = object.members().0;
+    let members = object.members().collect_vec();
     let kept = members.iter().filter(|(name, _)| changes.iter().all(|(changed, _)| name != changed));
     let added = changes.iter().filter_map(|&(name, value)| Some((name, value?)));
     let all = kept.map(|(name, value)| (&**name, value.raw())).chain(added);
@@ -29,7 +29,7 @@ pub fn array<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String
 /// An object as a client would read it: the last of repeated keys counts, and escapes are decoded.
 /// Judging this form leaves nothing that the gate and the client could read differently.
 pub fn as_client_reads(text: &str) -> Option<Value> {
-    let mended = || serde_json::from_str(&crate::capture::json::mend_surrogates(text.as_bytes()));
+    let mended = || serde_json::from_str(&crate::wire::json::mend_surrogates(text.as_bytes()));
     serde_json::from_str(text).or_else(|_| mended()).ok().filter(Value::is_object)
 }
 

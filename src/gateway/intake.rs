@@ -6,6 +6,7 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::Response;
 use bytes::Bytes;
+use itertools::Itertools;
 use regex::Regex;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -18,7 +19,7 @@ use super::terms::Terms;
 use super::{stream, upstream, whole};
 use crate::capture::redact;
 use crate::model::Setting;
-use crate::wire::{Api, Json, Request};
+use crate::wire::{Api, Document, Json, Request};
 
 pub async fn run(gateway: Arc<Gateway>, api: Api, head: Parts, body: Bytes) -> Result<Response, Refusal> {
     let (sender, receiver) = oneshot::channel();
@@ -66,13 +67,19 @@ fn read(
     setting: Setting,
     sender: oneshot::Sender<Prepared>,
 ) -> Option<Conversation> {
+    let document = str::from_utf8(body).ok().filter(|text| text.trim_start().starts_with('{')).map(Document::parse);
     let prepare = || {
-        let text = str::from_utf8(body).ok().filter(|text| text.trim_start().starts_with('{'));
-        let text =
-            text.ok_or_else(|| Refusal::bad_request("the body must be a JSON object, in UTF-8 and not compressed"))?;
-        let request =
-            Request::parse(text).map_err(|error| Refusal::bad_request(format!("the body is not valid: {error}")))?;
-        let terms = Terms::of(text, &request, api, gateway)?;
+        let body_json = match &document {
+            Some(Ok(document)) => document.root(),
+            Some(Err(fault)) => return Err(Refusal::bad_request(format!("the body is not valid: {fault}"))),
+            None => return Err(Refusal::bad_request("the body must be a JSON object, in UTF-8 and not compressed")),
+        };
+        // The provider might read the other one of the two.
+        if !body_json.members().map(|(name, _)| name).all_unique() {
+            return Err(Refusal::bad_request("the body is not valid: it repeats a key"));
+        }
+        let request = Request::of(body_json);
+        let terms = Terms::of(body_json.raw(), &request, api, gateway)?;
         Ok((terms.forwarded(body, &request, gateway)?, Arc::new(terms), request))
     };
     let (forwarded, terms, request) = match prepare() {

@@ -11,6 +11,7 @@ use super::refusal::Refusal;
 use super::server::Gateway;
 use crate::model::{Key, Restrictions};
 use crate::policy::{Endpoint, Mode, OutputMode, Policy, Requested};
+use crate::wire::json::utf8;
 use crate::wire::{Api, Json, Request, armor, region_of};
 
 pub struct Terms {
@@ -83,7 +84,7 @@ impl Terms {
             return Ok(body.clone());
         }
         let changes: Vec<_> = changes.iter().map(|(name, value)| (*name, value.as_deref())).collect();
-        Ok(with_members(serde_json::from_slice(body).map_err(Refusal::bad_request)?, &changes).into())
+        Ok(with_members(Json::parse(&utf8(body)).map_err(Refusal::bad_request)?, &changes).into())
     }
 
     /// The operator's policy with this request's, as the gateway would have judged.
@@ -126,7 +127,7 @@ fn requested(request: &Request, api: Api) -> Result<Option<Requested>, Refusal> 
 /// A list without the items whose `key` is `word`, and with `added`; `None` if that changes nothing.
 /// An emptied list is removed, since a provider may refuse the field itself.
 fn without(list: Json, key: &str, word: &str, added: Option<Value>) -> Option<Option<String>> {
-    let (taken, kept): (Vec<_>, Vec<_>) = list.items().into_iter().partition(|item| item.get(key).text() == word);
+    let (taken, kept): (Vec<_>, Vec<_>) = list.items().partition(|item| item.get(key).text() == word);
     let is_changed = !taken.is_empty() || added.is_some();
     let items: Vec<_> =
         kept.iter().map(|item| item.raw().to_owned()).chain(added.as_ref().map(Value::to_string)).collect();

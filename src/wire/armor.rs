@@ -16,8 +16,8 @@ const MARKER_NOTE: &str = "Blocked due to an unsafe call.";
 
 /// The verdicts in a `safeguard_results` value, by call id. `None` if it holds none of Armor's kind.
 pub fn read_results(results: Json) -> Option<Vec<(String, Recorded)>> {
-    let result = results.items().into_iter().find(|result| result.get("type").word() == SAFEGUARD)?;
-    let verdicts = result.at(&["status", "tool_uses"]).members().0.into_iter().filter_map(|(id, verdict)| {
+    let result = results.items().find(|result| result.get("type").word() == SAFEGUARD)?;
+    let verdicts = result.at(&["status", "tool_uses"]).members().filter_map(|(id, verdict)| {
         let [kind, outcome, explanation] = verdict.fields(["type", "outcome", "explanation"]);
         let outcome = match (kind.word(), outcome.word()) {
             (_, "flagged") => return Some((id.into_owned(), flagged(explanation))),

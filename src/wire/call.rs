@@ -1,7 +1,6 @@
 //! One tool call, in any of the shapes that the APIs and their wrappers give it.
 
-use serde::Deserialize;
-
+use super::json::shape;
 use super::{Json, armor};
 use crate::model::Recorded;
 
@@ -38,51 +37,52 @@ pub fn arguments_json(arguments: &str) -> String {
     match Json::parse(arguments) {
         Ok(json) if json.is_null() => "{}".into(),
         // Some servers encode the arguments twice.
-        Ok(json) => json.unquoted(|json| json.raw().lines().map(str::trim_ascii).collect()),
+        Ok(json) => {
+            let text = json.text();
+            let inner = text.trim_start().starts_with(['{', '[']).then(|| Json::parse(&text).ok()).flatten();
+            inner.unwrap_or(json).raw().lines().map(str::trim_ascii).collect()
+        }
         Err(_) if arguments.trim().is_empty() => "{}".into(),
         Err(_) => serde_json::Value::from(arguments).to_string(),
     }
 }
 
-/// A message, a content block or an output item. Their fields do not clash, so one reader serves all.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Part<'a> {
-    #[serde(rename = "type")]
-    pub kind: Json<'a>,
-    pub role: Json<'a>,
-    pub content: Json<'a>,
-    pub parts: Json<'a>,
-    pub text: Json<'a>,
-    pub id: Json<'a>,
-    pub call_id: Json<'a>,
-    pub index: Json<'a>,
-    pub name: Json<'a>,
-    pub namespace: Json<'a>,
-    pub arguments: Json<'a>,
-    pub args: Json<'a>,
-    pub input: Json<'a>,
-    pub action: Json<'a>,
-    pub actions: Json<'a>,
-    pub operation: Json<'a>,
-    pub execution: Json<'a>,
-    pub environment: Json<'a>,
-    pub explanation: Json<'a>,
-    pub function: Json<'a>,
-    pub custom: Json<'a>,
-    pub tool_calls: Json<'a>,
-    pub function_call: Json<'a>,
-    #[serde(alias = "toolCallId")]
-    pub tool_call_id: Json<'a>,
-    #[serde(rename = "toolName")]
-    pub tool_name: Json<'a>,
-    pub tool_use_id: Json<'a>,
-    pub output: Json<'a>,
-    pub response: Json<'a>,
-    pub result: Json<'a>,
-    pub is_error: Json<'a>,
-    pub error: Json<'a>,
-    pub status: Json<'a>,
+shape! {
+    /// A message, a content block or an output item. Their fields do not clash, so one reader serves all.
+    pub(super) struct Part {
+        pub kind: "type",
+        pub role: "role",
+        pub content: "content",
+        pub parts: "parts",
+        pub text: "text",
+        pub id: "id",
+        pub call_id: "call_id",
+        pub index: "index",
+        pub name: "name",
+        pub namespace: "namespace",
+        pub arguments: "arguments",
+        pub args: "args",
+        pub input: "input",
+        pub action: "action",
+        pub actions: "actions",
+        pub operation: "operation",
+        pub execution: "execution",
+        pub environment: "environment",
+        pub explanation: "explanation",
+        pub function: "function",
+        pub custom: "custom",
+        pub tool_calls: "tool_calls",
+        pub function_call: "function_call",
+        pub tool_call_id: "tool_call_id" | "toolCallId",
+        pub tool_name: "toolName",
+        pub tool_use_id: "tool_use_id",
+        pub output: "output",
+        pub response: "response",
+        pub result: "result",
+        pub is_error: "is_error",
+        pub error: "error",
+        pub status: "status",
+    }
 }
 
 impl Part<'_> {

@@ -84,7 +84,7 @@ pub fn entries(message: Json<'_>) -> Vec<Entry<'_>> {
     if !message.is_object() {
         return typed_words(&message.text()).map(|words| Entry::Words(words.into_owned())).into_iter().collect();
     }
-    let message: Part = message.read();
+    let message = Part::of(message);
     let (role, content) = (Role::of(&message), message.parts.or(message.content));
     match role {
         Role::System => vec![Entry::Instructions(Output(content))],
@@ -105,9 +105,9 @@ pub fn entries(message: Json<'_>) -> Vec<Entry<'_>> {
 pub(super) fn assistant_entries<'a>(message: &Part<'a>) -> Vec<Entry<'a>> {
     let mut entries = content_entries(Role::Assistant, message.parts.or(message.content));
     let blocks = entries.len();
-    let listed = message.tool_calls.items().into_iter().chain([message.function_call]).enumerate();
+    let listed = message.tool_calls.items().chain([message.function_call]).enumerate();
     for (position, call) in listed.filter(|(_, call)| call.is_object()) {
-        let call = ToolCall { position, ..call.read::<Part>().listed_call() };
+        let call = ToolCall { position, ..Part::of(call).listed_call() };
         // Frameworks list a call that is also among the content blocks.
         let in_content = |entry: &Entry| matches!(entry, Entry::Call(known) if known.id == call.id);
         if call.id.is_empty() || !entries[..blocks].iter().any(in_content) {
@@ -120,8 +120,8 @@ pub(super) fn assistant_entries<'a>(message: &Part<'a>) -> Vec<Entry<'a>> {
 fn content_entries(role: Role, content: Json<'_>) -> Vec<Entry<'_>> {
     let mut entries = Vec::new();
     let (mut words, mut is_output) = (Vec::new(), false);
-    for (position, block) in content.one_or_many().into_iter().enumerate() {
-        let part: Part = if block.is_object() { block.read() } else { Part { text: block, ..Part::default() } };
+    for (position, block) in content.one_or_many().enumerate() {
+        let part = if block.is_object() { Part::of(block) } else { Part { text: block, ..Part::default() } };
         let text = part.text.or(part.content);
         if matches!(part.kind.word(), "" | "text" | "input_text" | "output_text") && text.is_string() {
             match role {

@@ -9,7 +9,7 @@
 pub mod armor;
 mod call;
 mod fragments;
-mod json;
+pub mod json;
 mod message;
 mod reply;
 mod request;
@@ -18,7 +18,7 @@ mod stream;
 mod typed;
 
 pub use call::{Fate, ToolCall, arguments_json};
-pub use json::{Json, List, Members, Object, parse_date};
+pub use json::{Document, Json, parse_date};
 pub use message::{Entry, Output, entries};
 pub use reply::Reply;
 pub use request::{Request, region_of};

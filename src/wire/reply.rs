@@ -1,9 +1,8 @@
 //! What the model answered.
 
-use serde::Deserialize;
-
 use super::call::Part;
-use super::{Api, Entry, Fate, Json, ToolCall, armor, entries};
+use super::json::shape;
+use super::{Api, Document, Entry, Fate, Json, ToolCall, armor, entries};
 use crate::model::{Outcome, Recorded};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,56 +22,59 @@ pub struct Reply {
     pub error: Option<String>,
 }
 
-/// A response body, or one event of a stream.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Body<'a> {
-    #[serde(rename = "type")]
-    pub kind: Json<'a>,
-    pub id: Json<'a>,
-    pub model: Json<'a>,
-    pub created: Json<'a>,
-    pub created_at: Json<'a>,
-    pub choices: Json<'a>,
-    pub output: Json<'a>,
-    pub role: Json<'a>,
-    pub content: Json<'a>,
-    pub status: Json<'a>,
-    pub stop_reason: Json<'a>,
-    pub safeguard_results: Json<'a>,
-    pub error: Json<'a>,
-    pub message: Json<'a>,
-    pub response: Json<'a>,
-    pub index: Json<'a>,
-    pub content_block: Json<'a>,
-    pub delta: Json<'a>,
-    pub output_index: Json<'a>,
-    pub item: Json<'a>,
-    pub item_id: Json<'a>,
-    pub arguments: Json<'a>,
-    pub input: Json<'a>,
+shape! {
+    /// A response body, or one event of a stream.
+    pub(super) struct Body {
+        pub kind: "type",
+        pub id: "id",
+        pub model: "model",
+        pub created: "created",
+        pub created_at: "created_at",
+        pub choices: "choices",
+        pub output: "output",
+        pub role: "role",
+        pub content: "content",
+        pub status: "status",
+        pub stop_reason: "stop_reason",
+        pub safeguard_results: "safeguard_results",
+        pub error: "error",
+        pub message: "message",
+        pub response: "response",
+        pub index: "index",
+        pub content_block: "content_block",
+        pub delta: "delta",
+        pub output_index: "output_index",
+        pub item: "item",
+        pub item_id: "item_id",
+        pub arguments: "arguments",
+        pub input: "input",
+    }
 }
 
 impl Reply {
     /// Reads a whole response body. `None` is anything else, an error body included.
     pub fn parse(body: &str) -> Option<Self> {
-        let body: Body = serde_json::from_str(body).ok().filter(|_| body.trim_start().starts_with('{'))?;
+        Self::of(Document::parse(body).ok()?.root())
+    }
+
+    pub fn of(body: Json) -> Option<Self> {
+        let body = Body::of(body);
         let mut reply = Self::default();
         reply.note(&body);
         if body.choices.is_array() {
-            for (choice, entry) in body.choices.items().into_iter().enumerate() {
+            for (choice, entry) in body.choices.items().enumerate() {
                 let [message, finish] = entry.fields(["message", "finish_reason"]);
-                reply.add_message(&message.read(), choice);
+                reply.add_message(&Part::of(message), choice);
                 reply.finish = reply.finish.or(finish.name());
             }
         } else if body.output.is_array() {
             reply.api = Api::Responses;
-            for (position, item) in body.output.items().into_iter().enumerate() {
+            for (position, item) in body.output.items().enumerate() {
                 reply.add_item(item, position);
             }
         } else if body.content.is_array() && (body.kind.word() == "message" || body.role.word() == "assistant") {
             reply.api = Api::Messages;
-            for (position, block) in body.content.items().into_iter().enumerate() {
+            for (position, block) in body.content.items().enumerate() {
                 reply.add_item(block, position);
             }
         } else {

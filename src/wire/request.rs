@@ -2,49 +2,46 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-
-use super::{Entry, Json, List, Output, entries};
+use super::json::shape;
+use super::{Entry, Json, Output, entries};
 use crate::model::Restrictions;
 
-/// A request body. Its messages stay undecoded, since every request repeats the earlier ones.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Request<'a> {
-    pub model: Json<'a>,
-    pub stream: Json<'a>,
-    pub plugins: Json<'a>,
-    pub safeguards: Json<'a>,
-    /// The reply that this request continues, where the provider keeps the history.
-    pub previous_response_id: Json<'a>,
-    pub messages: List<Json<'a>>,
-    pub input: Json<'a>,
-    pub tools: Json<'a>,
-    functions: Json<'a>,
-    system: Json<'a>,
-    instructions: Json<'a>,
-    user: Json<'a>,
-    safety_identifier: Json<'a>,
-    pub metadata: Json<'a>,
-    session_id: Json<'a>,
-    /// A conversation whose history the provider keeps.
-    pub conversation: Json<'a>,
-    provider: Json<'a>,
+shape! {
+    /// A request body. Its messages stay undecoded, since every request repeats the earlier ones.
+    pub struct Request {
+        pub model: "model",
+        pub stream: "stream",
+        pub plugins: "plugins",
+        pub safeguards: "safeguards",
+        /// The reply that this request continues, where the provider keeps the history.
+        pub previous_response_id: "previous_response_id",
+        pub messages: "messages",
+        pub input: "input",
+        pub tools: "tools",
+        functions: "functions",
+        system: "system",
+        instructions: "instructions",
+        user: "user",
+        safety_identifier: "safety_identifier",
+        pub metadata: "metadata",
+        session_id: "session_id",
+        /// A conversation whose history the provider keeps.
+        pub conversation: "conversation",
+        provider: "provider",
+    }
 }
 
 impl<'a> Request<'a> {
-    pub fn parse(body: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(body)
-    }
-
     /// The conversation's messages or items, oldest first. [`entries`] reads each.
-    pub fn history(&self) -> Cow<'_, [Json<'a>]> {
-        if self.messages.0.is_empty() { self.input.one_or_many().into() } else { (&self.messages.0).into() }
+    pub fn history(&self) -> Vec<Json<'a>> {
+        // LangChain logs a batch of one conversation.
+        let messages: Vec<_> = self.messages.items().flat_map(Json::one_or_many).collect();
+        if messages.is_empty() { self.input.one_or_many().collect() } else { messages }
     }
 
     /// Everything in the conversation, oldest first.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> + use<'a> {
-        self.history().into_owned().into_iter().flat_map(entries)
+        self.history().into_iter().flat_map(entries)
     }
 
     /// The system prompt, where it is not one of the messages.
@@ -58,7 +55,7 @@ impl<'a> Request<'a> {
 
     /// The name and description of each tool on offer.
     pub fn tool_descriptions(&self) -> Vec<(Cow<'a, str>, Json<'a>)> {
-        let listed = self.tools.or(self.functions).items().into_iter().flat_map(|tool| {
+        let listed = self.tools.or(self.functions).items().flat_map(|tool| {
             let [function, custom, members] = tool.fields(["function", "custom", "tools"]);
             members.or(function).or(custom).or(tool).one_or_many()
         });
@@ -91,7 +88,7 @@ impl<'a> Request<'a> {
 
     /// The working directory that Claude Code states for its safeguard.
     pub fn cwd(&self) -> Option<String> {
-        self.safeguards.items().into_iter().find_map(|guard| guard.at(&["classifier_context", "live_cwd"]).name())
+        self.safeguards.items().find_map(|guard| guard.at(&["classifier_context", "live_cwd"]).name())
     }
 
     /// Limits in the body. A data region is chosen by the address instead: see [`region_of`].

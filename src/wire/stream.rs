@@ -3,7 +3,7 @@
 use super::call::Part;
 use super::fragments::Fragments;
 use super::reply::Body;
-use super::{Api, Json, Output, Reply, ToolCall, armor};
+use super::{Api, Document, Json, Output, Reply, ToolCall, armor};
 use crate::model::Recorded;
 
 /// What one event did. Calls are named by their index in [`Assembler::calls`].
@@ -45,14 +45,20 @@ impl Assembler {
 
     /// Takes the `data` of the next event.
     pub fn push(&mut self, data: &str) -> Progress {
-        let (data, mut progress) = (data.trim(), Progress::default());
+        let data = data.trim();
         if data.is_empty() || data == "[DONE]" {
-            return progress;
+            return Progress::default();
         }
-        let readable = data.starts_with('{') && self.reply.calls.len() < Self::MOST_CALLS;
-        let Some(event) = serde_json::from_str::<Body>(data).ok().filter(|_| readable) else {
+        self.take(Document::parse(data).unwrap_or_default().root())
+    }
+
+    /// Takes the next event, once it is parsed.
+    pub fn take(&mut self, event: Json) -> Progress {
+        let mut progress = Progress::default();
+        if !event.is_object() || self.reply.calls.len() >= Self::MOST_CALLS {
             return Progress { unreadable: true, ..progress };
-        };
+        }
+        let event = Body::of(event);
         let kind = event.kind.text();
         if event.choices.is_array() {
             self.chat(&event, &mut progress);
@@ -114,11 +120,11 @@ impl Assembler {
         self.note(chunk);
         for entry in chunk.choices.items() {
             let [choice, delta, message, finish] = entry.fields(["index", "delta", "message", "finish_reason"]);
-            let (choice, delta) = (index(choice).unwrap_or(0), delta.or(message).read::<Part>());
+            let (choice, delta) = (index(choice).unwrap_or(0), Part::of(delta.or(message)));
             self.reply.text.push_str(&Output(delta.content).text());
-            for fragment in delta.tool_calls.items().into_iter().chain([delta.function_call]) {
+            for fragment in delta.tool_calls.items().chain([delta.function_call]) {
                 if fragment.is_object() {
-                    let fragment: Part = fragment.read();
+                    let fragment = Part::of(fragment);
                     let call = ToolCall { choice, ..fragment.listed_call() };
                     progress.calls.push(self.fragments.add(&mut self.reply.calls, index(fragment.index), call));
                 }
@@ -136,15 +142,15 @@ impl Assembler {
         let position = index(event.index);
         match kind {
             "message_start" => {
-                let message: Body = event.message.read();
+                let message = Body::of(event.message);
                 self.note(&message);
-                for (position, block) in message.content.items().into_iter().enumerate() {
-                    progress.calls.extend(self.open(&block.read(), Some(position)));
+                for (position, block) in message.content.items().enumerate() {
+                    progress.calls.extend(self.open(&Part::of(block), Some(position)));
                 }
                 progress.finished.clone_from(&progress.calls);
             }
             "content_block_start" => {
-                let block: Part = event.content_block.read();
+                let block = Part::of(event.content_block);
                 self.reply.text.push_str(&block.text.text());
                 progress.calls.extend(self.open(&block, position));
             }
@@ -160,7 +166,7 @@ impl Assembler {
                 progress.finished.clone_from(&progress.calls);
             }
             "message_delta" => {
-                self.note(&event.delta.read());
+                self.note(&Body::of(event.delta));
                 self.note(event);
                 progress.stops = true;
             }
@@ -172,9 +178,9 @@ impl Assembler {
         (self.recognised, self.reply.api) = (true, Api::Responses);
         let position = index(event.output_index);
         match kind {
-            "output_item.added" => progress.calls.extend(self.open(&event.item.read(), position)),
+            "output_item.added" => progress.calls.extend(self.open(&Part::of(event.item), position)),
             "output_item.done" => {
-                progress.calls.extend(self.close(&event.item.read(), position, &[]));
+                progress.calls.extend(self.close(&Part::of(event.item), position, &[]));
                 progress.finished.clone_from(&progress.calls);
             }
             "output_text.delta" => self.reply.text.push_str(&event.delta.text()),
@@ -194,17 +200,17 @@ impl Assembler {
 
     /// An event with the whole response so far, which repeats its calls and may add some.
     fn snapshot(&mut self, kind: &str, response: Json, progress: &mut Progress) {
-        let body: Body = response.read();
+        let body = Body::of(response);
         self.note(&body);
-        for (position, item) in body.output.items().into_iter().enumerate().take(Self::MOST_CALLS) {
-            let at = self.close(&item.read(), Some(position), &progress.calls);
+        for (position, item) in body.output.items().enumerate().take(Self::MOST_CALLS) {
+            let at = self.close(&Part::of(item), Some(position), &progress.calls);
             progress.calls.extend(at);
         }
         progress.stops = matches!(kind, "completed" | "incomplete" | "failed" | "done");
         if progress.stops {
             progress.finished = (0..self.calls().len()).collect();
             if self.reply.text.is_empty() {
-                let messages = body.output.items().into_iter().filter(|item| item.get("type").word() == "message");
+                let messages = body.output.items().filter(|item| item.get("type").word() == "message");
                 self.reply.text = messages.map(|message| Output(message.get("content")).text()).collect();
             }
         }

@@ -1,6 +1,6 @@
 //! The fields of a line that matter, found in one pass whatever their order.
 
-use crate::capture::json::{Fault, Json, Scanner};
+use crate::wire::json::{Fault, Json, Scanner};
 
 #[derive(Default)]
 pub struct Line<'a> {
@@ -36,7 +36,7 @@ pub struct Line<'a> {
 
 #[derive(Default)]
 pub struct Block<'a> {
-    pub kind: &'a [u8],
+    pub kind: &'a str,
     /// A call's id, on the call and on its result.
     pub id: Json<'a>,
     pub name: Json<'a>,
@@ -47,40 +47,40 @@ pub struct Block<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Fault> {
+    pub fn parse(text: &'a str) -> Result<Self, Fault> {
         let mut line = Self::default();
-        let mut scanner = Scanner::new(bytes);
+        let mut scanner = Scanner::new(text);
         scanner.object(|key, scanner| match key {
-            b"message" => scanner.object(|key, scanner| line.message_field(key, scanner)),
+            "message" => scanner.object(|key, scanner| line.message_field(key, scanner)),
             _ => scanner.value().map(|value| line.field(key, value)),
         })?;
         scanner.end().map(|()| line)
     }
 
-    fn field(&mut self, key: &[u8], value: Json<'a>) {
+    fn field(&mut self, key: &str, value: Json<'a>) {
         let field = match key {
-            b"type" => &mut self.kind,
-            b"subtype" => &mut self.subtype,
-            b"uuid" => &mut self.uuid,
-            b"parentUuid" => &mut self.parent,
-            b"logicalParentUuid" => &mut self.logical_parent,
-            b"sessionId" => &mut self.session,
-            b"session_id" => &mut self.stream_session,
-            b"isSidechain" => &mut self.is_sidechain,
-            b"agentId" | b"parent_tool_use_id" if value.is_some() => &mut self.agent,
-            b"timestamp" => &mut self.timestamp,
-            b"cwd" => &mut self.cwd,
-            b"gitBranch" => &mut self.branch,
-            b"version" | b"claude_code_version" => &mut self.version,
-            b"origin" => &mut self.origin,
-            b"promptSource" => &mut self.prompt_source,
-            b"attachment" => &mut self.attachment,
-            b"toolUseResult" | b"tool_use_result" => &mut self.tool_use_result,
-            b"toolDenialKind" => &mut self.denial_kind,
-            b"permissionDecision" => &mut self.permission_decision,
-            b"safeguard_results" => &mut self.safeguard_results,
-            b"data" => &mut self.data,
-            b"isMeta" | b"isCompactSummary" | b"isSynthetic" | b"isVisibleInTranscriptOnly" => {
+            "type" => &mut self.kind,
+            "subtype" => &mut self.subtype,
+            "uuid" => &mut self.uuid,
+            "parentUuid" => &mut self.parent,
+            "logicalParentUuid" => &mut self.logical_parent,
+            "sessionId" => &mut self.session,
+            "session_id" => &mut self.stream_session,
+            "isSidechain" => &mut self.is_sidechain,
+            "agentId" | "parent_tool_use_id" if value.is_some() => &mut self.agent,
+            "timestamp" => &mut self.timestamp,
+            "cwd" => &mut self.cwd,
+            "gitBranch" => &mut self.branch,
+            "version" | "claude_code_version" => &mut self.version,
+            "origin" => &mut self.origin,
+            "promptSource" => &mut self.prompt_source,
+            "attachment" => &mut self.attachment,
+            "toolUseResult" | "tool_use_result" => &mut self.tool_use_result,
+            "toolDenialKind" => &mut self.denial_kind,
+            "permissionDecision" => &mut self.permission_decision,
+            "safeguard_results" => &mut self.safeguard_results,
+            "data" => &mut self.data,
+            "isMeta" | "isCompactSummary" | "isSynthetic" | "isVisibleInTranscriptOnly" => {
                 return self.is_generated |= value.is_true();
             }
             _ => return,
@@ -88,16 +88,16 @@ impl<'a> Line<'a> {
         *field = value;
     }
 
-    fn message_field(&mut self, key: &[u8], scanner: &mut Scanner<'a>) -> Result<(), Fault> {
-        self.has_content |= key == b"content";
-        if key == b"content" && scanner.peek()? == b'[' {
+    fn message_field(&mut self, key: &str, scanner: &mut Scanner<'a>) -> Result<(), Fault> {
+        self.has_content |= key == "content";
+        if key == "content" && scanner.peek()? == b'[' {
             return scanner.array(|scanner| Block::parse(scanner).map(|block| self.blocks.push(block)));
         }
         let value = scanner.value()?;
         match key {
-            b"content" => self.blocks.push(Block { kind: b"text", text: value, ..Block::default() }),
-            b"model" => self.model = value,
-            b"safeguard_results" => self.safeguard_results = value,
+            "content" => self.blocks.push(Block { kind: "text", text: value, ..Block::default() }),
+            "model" => self.model = value,
+            "safeguard_results" => self.safeguard_results = value,
             _ => {}
         }
         Ok(())
@@ -107,7 +107,7 @@ impl<'a> Line<'a> {
         self.session.or(self.stream_session)
     }
 
-    pub fn blocks(&self, kind: &'static [u8]) -> impl Iterator<Item = &Block<'a>> {
+    pub fn blocks(&self, kind: &'static str) -> impl Iterator<Item = &Block<'a>> {
         self.blocks.iter().filter(move |block| block.kind == kind)
     }
 
@@ -120,17 +120,17 @@ impl<'a> Block<'a> {
     fn parse(scanner: &mut Scanner<'a>) -> Result<Self, Fault> {
         let mut block = Self::default();
         scanner.object(|key, scanner| {
-            if key == b"content" && scanner.peek()? == b'[' {
-                return scanner.array(|part| part.pick(["text"]).map(|[text]| block.text = block.text.or(text)));
+            if key == "content" && scanner.peek()? == b'[' {
+                return scanner.array(|part| part.fields(["text"]).map(|[text]| block.text = block.text.or(text)));
             }
             let value = scanner.value()?;
             match key {
-                b"type" => block.kind = value.word(),
-                b"id" | b"tool_use_id" => block.id = value,
-                b"name" => block.name = value,
-                b"input" => block.input = value,
-                b"text" | b"content" => block.text = value,
-                b"is_error" => block.is_error = value,
+                "type" => block.kind = value.word(),
+                "id" | "tool_use_id" => block.id = value,
+                "name" => block.name = value,
+                "input" => block.input = value,
+                "text" | "content" => block.text = value,
+                "is_error" => block.is_error = value,
                 _ => {}
             }
             Ok(())

@@ -18,9 +18,9 @@ use tree::{Place, Tree};
 use super::dialogue::Unanswered;
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
-use super::json::{Fault, Json};
 use super::{Collector, Proposal, call_key, keep, redact, typed_words};
 use crate::model::{Key, Setting, Status, Turn};
+use crate::wire::json::{Fault, Json, Scanner};
 use crate::wire::parse_date;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -49,12 +49,12 @@ pub(super) struct Session {
 
 impl Session {
     /// Reads one line, and says whether it was Claude Code's.
-    pub fn record(&mut self, bytes: &[u8], timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
-        let line = Line::parse(bytes)?;
+    pub fn record(&mut self, text: &str, timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
+        let line = Line::parse(text)?;
         if !line.kind.is_string() || !(line.session().is_some() || line.uuid.is_some() || is_message(&line)) {
             return Ok(false);
         }
-        if line.kind.word() == b"progress" {
+        if line.kind.word() == "progress" {
             self.nested_line(&line, timelines, out)?;
         }
         if line.is_subagent() {
@@ -71,27 +71,27 @@ impl Session {
     }
 
     fn main_line(&mut self, line: &Line<'_>, out: &mut Collector) {
-        if !line.uuid.is_some() && !is_message(line) && line.subtype.word() != b"init" {
+        if line.uuid.is_null() && !is_message(line) && line.subtype.word() != "init" {
             return;
         }
-        let is_result = line.blocks(b"tool_result").next().is_some();
+        let is_result = line.blocks("tool_result").next().is_some();
         let mut place = self.place_before(line, is_result);
         self.after_result = is_result;
         match line.kind.word() {
-            b"assistant" if !line.has_content => out.skip("an assistant's line has no `message.content`"),
-            b"assistant" => {
-                line.blocks(b"text").for_each(|block| place.assistant(block.text));
+            "assistant" if !line.has_content => out.skip("an assistant's line has no `message.content`"),
+            "assistant" => {
+                line.blocks("text").for_each(|block| place.assistant(block.text));
                 self.calls(line, None, place.turn.as_ref(), out);
             }
-            b"user" => {
+            "user" => {
                 self.results(line, &mut place, out);
-                if !line.is_generated && is_persons(line.origin) && line.prompt_source.word() != b"system" {
-                    hear(&mut place, line.blocks(b"text").map(|block| block.text));
+                if !line.is_generated && is_persons(line.origin) && line.prompt_source.word() != "system" {
+                    hear(&mut place, line.blocks("text").map(|block| block.text));
                 }
             }
-            b"attachment" => queued_words(line.attachment, &mut place),
-            b"system" if line.subtype.word() == b"init" => {
-                self.init = [line.cwd, line.version].map(|text| Some(redact(&text.text()?).into_owned())).into();
+            "attachment" => queued_words(line.attachment, &mut place),
+            "system" if line.subtype.word() == "init" => {
+                self.init = [line.cwd, line.version].map(|text| Some(redact(&text.string()?).into_owned())).into();
             }
             _ => {}
         }
@@ -99,7 +99,7 @@ impl Session {
     }
 
     fn place_before(&mut self, line: &Line<'_>, is_result: bool) -> Place {
-        let id = if line.session().is_some() { xxh3_64(line.session().raw()) } else { self.id };
+        let id = if line.session().is_some() { xxh3_64(line.session().raw().as_bytes()) } else { self.id };
         let same_session = std::mem::replace(&mut self.id, id) == id;
         let parent = line.parent.or(line.logical_parent);
         // The results of parallel calls each hang from their call, yet the model sees them all.
@@ -108,41 +108,42 @@ impl Session {
             self.missed_a_line |= place.is_none();
             return place.unwrap_or(&self.tree.head).clone();
         }
-        let is_prompt = line.kind.word() == b"user" && !is_result && !line.is_generated;
-        let starts_over = line.parent.raw() == b"null" && is_prompt;
+        let is_prompt = line.kind.word() == "user" && !is_result && !line.is_generated;
+        let starts_over = line.parent.written() == "null" && is_prompt;
         if same_session && !starts_over { self.tree.head.clone() } else { Place::default() }
     }
 
     fn subagent_line(&mut self, line: &Line<'_>, timelines: &mut Timelines, out: &mut Collector) {
-        let chain = (!line.agent.is_some()).then(|| self.sidechain(line));
-        if line.kind.word() == b"user" {
+        let chain = line.agent.is_null().then(|| self.sidechain(line));
+        if line.kind.word() == "user" {
             return self.results(line, &mut Place::default(), out);
         }
-        let inline = xxh3_64(line.session().raw()) == self.id;
-        let turn = match line.blocks(b"tool_use").next() {
+        let inline = xxh3_64(line.session().raw().as_bytes()) == self.id;
+        let turn = match line.blocks("tool_use").next() {
             Some(_) if inline => self.turn().cloned(),
             Some(_) => timelines.turn(out.file(), Parent::Claude(&line.session().text_or_json()), time_of(line)),
             None => None,
         };
-        self.calls(line, line.agent.text().as_deref().or(chain.as_deref()), turn.as_ref(), out);
+        self.calls(line, line.agent.string().as_deref().or(chain.as_deref()), turn.as_ref(), out);
     }
 
     fn sidechain(&mut self, line: &Line<'_>) -> Arc<str> {
-        let known = self.sidechains.get(&xxh3_64(line.parent.word())).filter(|_| line.parent.is_some()).cloned();
+        let known =
+            self.sidechains.get(&xxh3_64(line.parent.word().as_bytes())).filter(|_| line.parent.is_some()).cloned();
         self.missed_a_line |= known.is_none() && line.parent.is_some();
-        let chain = known.unwrap_or_else(|| line.uuid.text().unwrap_or("sidechain".into()).into());
-        self.sidechains.insert(xxh3_64(line.uuid.word()), Arc::clone(&chain));
+        let chain = known.unwrap_or_else(|| line.uuid.string().unwrap_or("sidechain".into()).into());
+        self.sidechains.insert(xxh3_64(line.uuid.word().as_bytes()), Arc::clone(&chain));
         chain
     }
 
     /// Some versions report a subagent's lines inside the parent's `progress` lines.
     fn nested_line(&mut self, outer: &Line<'_>, timelines: &mut Timelines, out: &mut Collector) -> Result<(), Fault> {
-        let [message, agent] = outer.data.pick(["message", "agentId"]);
+        let [message, agent] = outer.data.fields(["message", "agentId"]);
         if message.is_some() {
             let line = Line::parse(message.raw())?;
             let Line { session, cwd, branch, version, .. } = *outer;
             let (agent, timestamp) =
-                (agent.or(outer.agent).or(Json::parse(b"\"nested\"")?), line.timestamp.or(outer.timestamp));
+                (agent.or(outer.agent).or(Scanner::new("\"nested\"").value()?), line.timestamp.or(outer.timestamp));
             self.subagent_line(&Line { session, cwd, branch, version, agent, timestamp, ..line }, timelines, out);
         }
         Ok(())
@@ -150,8 +151,8 @@ impl Session {
 
     fn calls(&mut self, line: &Line<'_>, thread: Option<&str>, turn: Option<&Arc<Turn>>, out: &mut Collector) {
         for (index, block) in line.blocks.iter().enumerate() {
-            match (block.kind, block.name.text()) {
-                (b"tool_use", Some(tool)) => {
+            match (block.kind, block.name.is_string().then(|| block.name.text())) {
+                ("tool_use", Some(tool)) => {
                     let (id, setting) = (block.id.text_or_json(), self.setting(line, thread, out));
                     let key = unique_key(&id).unwrap_or_else(|| self.weak_key(line, index, block));
                     let (arguments, time, setting) = (block.input.text_or_json(), time_of(line), &setting);
@@ -168,8 +169,8 @@ impl Session {
                     self.unanswered.push(&id, (key, tool == "AskUserQuestion"));
                     self.calls += 1;
                 }
-                (b"tool_use", None) => out.skip("a tool call has no name"),
-                (b"server_tool_use" | b"mcp_tool_use", Some(tool)) => out.provider_run(&tool),
+                ("tool_use", None) => out.skip("a tool call has no name"),
+                ("server_tool_use" | "mcp_tool_use", Some(tool)) => out.provider_run(&tool),
                 _ => {}
             }
         }
@@ -184,10 +185,10 @@ impl Session {
     fn weak_key(&self, line: &Line<'_>, index: usize, block: &Block<'_>) -> Key {
         let (id, uuid) = (block.id.text_or_json(), line.uuid.text_or_json());
         if uuid.is_empty() {
-            return call_key(&id, &line.session().text_or_json(), self.calls).then(line.agent.raw());
+            return call_key(&id, &line.session().text_or_json(), self.calls).then(line.agent.written());
         }
         let key = call_key(&id, &uuid, index as u64);
-        if unique_key(&uuid).is_some() { key } else { key.then(line.timestamp.raw()).then(block.input.raw()) }
+        if unique_key(&uuid).is_some() { key } else { key.then(line.timestamp.written()).then(block.input.written()) }
     }
 
     fn setting(&mut self, line: &Line<'_>, thread: Option<&str>, out: &Collector) -> Arc<Setting> {
@@ -197,7 +198,7 @@ impl Session {
             return Arc::clone(setting);
         }
         let version = line.version.string().or_else(|| self.init.1.clone());
-        let is_stream = line.stream_session.is_some() && !line.session.is_some();
+        let is_stream = line.stream_session.is_some() && line.session.is_null();
         let setting = out.setting(Setting {
             session: line.session().string().unwrap_or_default(),
             thread: thread.map(str::to_owned),
@@ -215,7 +216,7 @@ impl Session {
     }
 
     fn results(&mut self, line: &Line<'_>, place: &mut Place, out: &mut Collector) {
-        for block in line.blocks(b"tool_result") {
+        for block in line.blocks("tool_result") {
             let id = block.id.text_or_json();
             let Some((key, asks)) = self.unanswered.take(&id).or_else(|| Some((unique_key(&id)?, false))) else {
                 continue;
@@ -237,20 +238,20 @@ impl Session {
 }
 
 fn is_message(line: &Line<'_>) -> bool {
-    matches!(line.kind.word(), b"user" | b"assistant") && !line.blocks.is_empty()
+    matches!(line.kind.word(), "user" | "assistant") && !line.blocks.is_empty()
 }
 
 fn time_of(line: &Line<'_>) -> Option<i64> {
-    parse_date(&line.timestamp.text()?)
+    parse_date(&line.timestamp.text())
 }
 
 /// Older lines do not say where they come from.
 fn is_persons(origin: Json<'_>) -> bool {
-    !origin.is_some() || origin.get("kind").or(origin).word() == b"human"
+    origin.is_null() || origin.get("kind").or(origin).word() == "human"
 }
 
 fn hear<'a>(place: &mut Place, texts: impl Iterator<Item = Json<'a>>) {
-    let words = texts.filter_map(|text| Some(typed_words(&text.text()?)?.into_owned())).join("\n");
+    let words = texts.filter_map(|text| Some(typed_words(&text.text())?.into_owned())).join("\n");
     if !words.is_empty() {
         place.user(&words, None);
     }
@@ -258,19 +259,19 @@ fn hear<'a>(place: &mut Place, texts: impl Iterator<Item = Json<'a>>) {
 
 /// Words typed while a tool ran.
 fn queued_words(attachment: Json<'_>, place: &mut Place) {
-    if attachment.get("type").word() != b"queued_command" {
+    if attachment.get("type").word() != "queued_command" {
         return;
     }
-    let [prompt, mode, origin, is_meta] = attachment.pick(["prompt", "commandMode", "origin", "isMeta"]);
-    if (!mode.is_some() || mode.word() == b"prompt") && is_persons(origin) && !is_meta.is_true() {
+    let [prompt, mode, origin, is_meta] = attachment.fields(["prompt", "commandMode", "origin", "isMeta"]);
+    if (mode.is_null() || mode.word() == "prompt") && is_persons(origin) && !is_meta.is_true() {
         hear(place, prompt.items().map(|block| block.get("text")).chain([prompt]));
     }
 }
 
 /// The questions are the model's words, so they are only what the answers reply to.
 fn answers(answers: Json<'_>, place: &mut Place) {
-    let questions = answers.fields().map(|(question, _)| super::json::unescape(question, usize::MAX)).join("\n");
-    let words = answers.fields().map(|(_, answer)| answer.text_or_json()).join("\n");
+    let questions = answers.members().map(|(question, _)| question).join("\n");
+    let words = answers.members().map(|(_, answer)| answer.text_or_json()).join("\n");
     if !words.trim().is_empty() {
         place.user(&words, Some(&questions));
     }

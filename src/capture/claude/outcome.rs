@@ -55,24 +55,25 @@ pub fn claude_outcome(result: &str, is_error: bool) -> (Status, Option<Recorded>
 /// Adds what newer versions write beside the result.
 pub(super) fn outcome(line: &Line<'_>, result: &str, is_error: bool) -> (Status, Option<Recorded>) {
     let (status, recorded) = claude_outcome(result, is_error);
-    let [decision, reason] = line.permission_decision.pick(["decision", "reasonType"]);
+    let [decision, reason] = line.permission_decision.fields(["decision", "reasonType"]);
     match (line.denial_kind.word(), decision.word(), reason.word()) {
         _ if recorded.is_some() => (status, recorded),
-        (b"automode-blocked", ..) if is_error => (Status::Denied, Some(flagged(result))),
-        (b"automode-unavailable" | b"automode-parsing-error", ..) if is_error => {
+        ("automode-blocked", ..) if is_error => (Status::Denied, Some(flagged(result))),
+        ("automode-unavailable" | "automode-parsing-error", ..) if is_error => {
             (Status::Denied, Some(verdict(Outcome::Unavailable)))
         }
-        (_, b"accept", b"classifier") => (status, Some(verdict(Outcome::NotFlagged))),
+        (_, "accept", "classifier") => (status, Some(verdict(Outcome::NotFlagged))),
         // Even `user-rejected` is written when there was nobody to ask, so only the text proves a refusal.
-        ([_, ..], ..) | (_, b"reject", _) if status == Status::Error => (Status::Denied, None),
+        (denial, decision, _) if status == Status::Error && (!denial.is_empty() || decision == "reject") => {
+            (Status::Denied, None)
+        }
         _ => (status, None),
     }
 }
 
 /// The server's verdicts, which some versions save on the assistant's line.
 pub(super) fn safeguard_results(line: &Line<'_>) -> Vec<(String, Recorded)> {
-    let results = line.safeguard_results.is_some().then(|| line.safeguard_results.text_or_json());
-    results.and_then(|results| wire::armor::read_results(wire::Json::parse(&results).ok()?)).unwrap_or_default()
+    line.safeguard_results.unquoted(wire::armor::read_results).unwrap_or_default()
 }
 
 /// What the user typed on refusing a call.

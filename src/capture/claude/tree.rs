@@ -6,24 +6,24 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::capture::json::Json;
 use crate::capture::keep::{self, saved_turn};
 use crate::model::Turn;
+use crate::wire::json::{Json, unescape};
 
 /// The conversation as the model saw it at one line.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Place {
     #[serde(with = "saved_turn")]
     pub turn: Option<Arc<Turn>>,
-    /// The assistant's latest text as a JSON string, decoded only if it comes to be kept.
+    /// The assistant's latest text with its escapes, decoded only if it comes to be kept.
     #[serde(serialize_with = "save_said", deserialize_with = "load_said")]
-    said: Option<Arc<[u8]>>,
+    said: Option<Arc<str>>,
 }
 
 impl Place {
     pub fn assistant(&mut self, text: Json<'_>) {
         if !text.word().is_empty() {
-            self.said = Some(text.raw().into());
+            self.said = Some(text.word().into());
         }
     }
 
@@ -41,16 +41,17 @@ impl Place {
     }
 }
 
-fn decode(said: &Option<Arc<[u8]>>) -> String {
-    said.as_deref().and_then(|said| Json::parse(said).ok()?.string()).unwrap_or_default()
+fn decode(said: &Option<Arc<str>>) -> String {
+    unescape(said.as_deref().unwrap_or_default(), usize::MAX).into_owned()
 }
 
-fn save_said<S: Serializer>(said: &Option<Arc<[u8]>>, serializer: S) -> Result<S::Ok, S::Error> {
+fn save_said<S: Serializer>(said: &Option<Arc<str>>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&keep::ending(&decode(said)))
 }
 
-fn load_said<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<[u8]>>, D::Error> {
-    Ok(Some(serde_json::Value::deserialize(deserializer)?.to_string().into_bytes().into()))
+fn load_said<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<str>>, D::Error> {
+    let quoted = serde_json::Value::from(String::deserialize(deserializer)?).to_string();
+    Ok(Some(quoted[1..quoted.len() - 1].into()))
 }
 
 /// Only the newest place is saved. A line that branches from an older one is beyond a resumed tree.
@@ -70,7 +71,7 @@ impl Tree {
     const SAVED_LINES: usize = 32;
 
     pub fn place_of(&self, uuid: Json<'_>) -> Option<&Place> {
-        let uuid = xxh3_64(uuid.word());
+        let uuid = xxh3_64(uuid.word().as_bytes());
         let older = || self.places.iter().find_map(|half| half.get(&uuid));
         self.at_head.iter().rev().any(|&line| line == uuid).then_some(&self.head).or_else(older)
     }
@@ -86,7 +87,7 @@ impl Tree {
             self.places.swap(0, 1);
             self.places[0].clear();
         }
-        let uuid = xxh3_64(uuid.word());
+        let uuid = xxh3_64(uuid.word().as_bytes());
         self.at_head.push(uuid);
         self.places[0].insert(uuid, place);
     }

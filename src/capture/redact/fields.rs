@@ -7,7 +7,8 @@ use itertools::Itertools;
 use memchr::{memchr, memchr2_iter};
 
 use super::{CLUES, Secret, assignment, may_match, replace, secrets};
-use crate::capture::json::{string_end, unescape};
+use crate::wire::json::skip::string_end;
+use crate::wire::json::unescape;
 
 /// Redacts the strings of valid JSON, which stays valid.
 pub fn redact_json(json: &str) -> Cow<'_, str> {
@@ -29,7 +30,7 @@ pub fn redact_json(json: &str) -> Cow<'_, str> {
         let gap = json[at..start].trim();
         let is_named = gap == ":" && assignment::is_secret_name(name);
         if is_named || is_suspect(start..end) {
-            let texts = run.iter().map(|span| unescape(inside(span).as_bytes(), usize::MAX)).collect_vec();
+            let texts = run.iter().map(|span| unescape(inside(span), usize::MAX)).collect_vec();
             let mut found = secrets_of_words(&texts);
             found[0].extend(is_named.then(|| assignment::whole_value(name, &texts[0])).flatten());
             for ((span, text), secrets) in run.iter().zip(&texts).zip(found).filter(|(_, found)| !found.is_empty()) {

@@ -1,7 +1,7 @@
 //! Seeded mutation of logs and secrets. `FUZZ_ROUNDS` and `FUZZ_SEED` make a longer or another run.
 
-use dryfire::capture::json::Json;
 use dryfire::capture::{Cursors, Reading, keep, read, redact, typed_words};
+use dryfire::wire::json::{Document, Json, Scanner, utf8};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -153,13 +153,13 @@ fn mutated_logs_never_panic_and_give_valid_arguments() {
 }
 
 #[test]
-fn the_scanner_agrees_with_serde_json_on_whatever_that_accepts() {
+fn the_scanner_and_the_index_agree_with_serde_json_on_whatever_that_accepts() {
     fn agree(ours: Json<'_>, theirs: &Value) {
-        assert_eq!(ours.text().as_deref(), theirs.as_str());
-        assert_eq!(ours.number(), theirs.as_f64());
+        assert_eq!(ours.string().as_deref(), theirs.as_str());
+        assert_eq!(ours.number().filter(|_| !ours.is_string()), theirs.as_f64());
         assert_eq!(ours.items().count(), theirs.as_array().map_or(0, Vec::len));
         ours.items().zip(theirs.as_array().into_iter().flatten()).for_each(|(ours, theirs)| agree(ours, theirs));
-        let [picked] = ours.pick(["k"]);
+        let [picked] = ours.fields(["k"]);
         assert_eq!(picked.is_present(), theirs.get("k").is_some());
         theirs.get("k").into_iter().for_each(|theirs| agree(picked, theirs));
     }
@@ -167,9 +167,13 @@ fn the_scanner_agrees_with_serde_json_on_whatever_that_accepts() {
     let (rounds, mut rng) = rounds(20_000);
     for _ in 0..rounds {
         let bytes = mutate(seed.as_bytes(), &mut rng);
-        match (Json::parse(&bytes), serde_json::from_slice::<Value>(&bytes)) {
-            (ours, Ok(theirs)) => agree(ours.unwrap(), &theirs),
-            (ours, Err(_)) => drop(ours.map(Json::joined_text)),
+        let (text, document) = (utf8(&bytes), Document::first(&bytes));
+        let indexed = document.as_ref().map(|(document, _)| document.root()).map_err(|fault| *fault);
+        for ours in [Scanner::new(&text).value(), indexed] {
+            match serde_json::from_slice::<Value>(&bytes) {
+                Ok(theirs) => agree(ours.unwrap(), &theirs),
+                Err(_) => drop(ours.map(Json::joined_text)),
+            }
         }
     }
 }

@@ -188,5 +188,5 @@ fn verdict_of(call: &ToolCall) -> Option<Recorded> {
 fn delegated_prompt(call: &ToolCall) -> Option<String> {
     let name = call.name.to_ascii_lowercase();
     let arguments = (name.contains("agent") || name.contains("task")).then(|| Json::parse(&call.arguments).ok())??;
-    arguments.members().first(&["prompt", "message", "task", "input", "query", "description"]).name()
+    arguments.first(&["prompt", "message", "task", "input", "query", "description"]).name()
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::capture::Collector;
 use crate::model::{Key, Recorded};
 use crate::policy::Policy;
-use crate::wire::{Api, Request};
+use crate::wire::{Api, Json, Request};
 
 /// Requests repeat their policy, which is parsed and reported when it changes.
 #[derive(Default)]
@@ -25,16 +25,16 @@ impl Policies {
             self.0.clear();
         }
         let name = Key::of([request.plugins.raw(), request.safeguards.raw()]).then([api as u8]);
+        let value = |json: Json| serde_json::from_str::<Value>(json.raw()).unwrap_or_default();
         let read = || {
-            let mut body = json!({"plugins": request.plugins.read::<Value>()});
+            let mut body = json!({"plugins": value(request.plugins)});
             // The defaults depend on the API, which is told from these members.
             if !request.input.is_null() {
                 body["input"] = json!([]);
             } else if api == Api::Messages
-                || request.safeguards.is_array()
-                    && request.tools.items().iter().all(|tool| tool.get("function").is_null())
+                || request.safeguards.is_array() && request.tools.items().all(|tool| tool.get("function").is_null())
             {
-                body["safeguards"] = request.safeguards.read::<Vec<Value>>().into();
+                body["safeguards"] = request.safeguards.items().map(value).collect();
             }
             let policy = Policy::from_request(&body)?;
             out.policy(policy.clone());

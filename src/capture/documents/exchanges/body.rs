@@ -8,17 +8,16 @@ use base64::Engine;
 use super::streams;
 use crate::capture::Collector;
 use crate::capture::limits::MAX_RECORD;
-use crate::wire::{Json, Reply};
+use crate::wire::{Document, Json, Reply};
 
 /// The body's text. `content-encoding` is often there for a body already decoded, so only the bytes tell.
-pub fn decoded(body: Json<'_>) -> Result<Cow<'_, str>, &'static str> {
+fn decoded(body: Json<'_>) -> Result<Cow<'_, str>, &'static str> {
     let text = body.text_or_json();
     let bytes = match text.trim_start().as_bytes() {
         // Polly.js keeps the pieces in which the bytes arrived.
         [b'[', b'"', ..] => Json::parse(&text).ok().and_then(|pieces| {
             pieces
                 .items()
-                .into_iter()
                 .map(|piece| bytes_of(&piece.text()))
                 .collect::<Option<Vec<_>>>()
                 .map(|pieces| pieces.concat())
@@ -55,21 +54,35 @@ fn bytes_of(encoded: &str) -> Option<Vec<u8>> {
 
 /// The replies in a response body: none for an error, or for another kind of endpoint.
 pub fn replies(body: Json, out: &mut Collector) -> Result<Vec<Reply>, &'static str> {
+    if body.is_object() || body.is_array() {
+        return replies_in(body, out);
+    }
     let text = decoded(body)?;
     let text = text.trim_start_matches('\u{feff}').trim();
-    if let Some(reply) = Reply::parse(text) {
-        return Ok(vec![reply]);
-    }
-    if streams::is_stream(text.as_bytes()) {
-        return Ok(streams::replies_in(text, out));
-    }
-    match Json::parse(text) {
-        Ok(events) if events.is_array() => Ok(streams::replies_of(events.items(), out)),
-        Ok(other) if other.fields(["candidates", "stopReason"]).iter().any(|sign| !sign.is_null()) => {
-            Err("a response is not of Chat Completions, Responses or Messages")
-        }
-        Ok(_) => Ok(Vec::new()),
+    match Document::parse(text) {
+        Ok(body) => replies_in(body.root(), out),
+        Err(_) if streams::is_stream(text.as_bytes()) => Ok(streams::replies_in(text, out)),
         Err(_) if text.is_empty() => Err("the response to a model request was not recorded"),
         Err(_) => Err("a response body is cut off or is not JSON"),
+    }
+}
+
+fn replies_in(body: Json, out: &mut Collector) -> Result<Vec<Reply>, &'static str> {
+    match Reply::of(body) {
+        Some(reply) => Ok(vec![reply]),
+        None if body.is_array() => Ok(streams::replies_of(body, out)),
+        None if body.first(&["candidates", "stopReason"]).is_some() => {
+            Err("a response is not of Chat Completions, Responses or Messages")
+        }
+        None => Ok(Vec::new()),
+    }
+}
+
+/// Calls `read` with the JSON in a body, which is absent if it has none.
+pub fn with_json<R>(body: Json, read: impl FnOnce(Json<'_>) -> R) -> R {
+    if body.is_string() {
+        read(Document::parse(decoded(body).unwrap_or_default()).unwrap_or_default().root())
+    } else {
+        read(body)
     }
 }

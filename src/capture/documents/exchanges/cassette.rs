@@ -3,7 +3,8 @@
 use serde_saphyr::{DuplicateKeyPolicy, budget, options};
 
 use crate::capture::Collector;
-use crate::capture::limits::{MAX_DEPTH, MAX_RECORD};
+use crate::capture::limits::MAX_RECORD;
+use crate::wire::json::MAX_DEPTH;
 
 pub fn is_cassette(head: &[u8]) -> bool {
     let mut lines = head.split(|&byte| byte == b'\n').take(50);

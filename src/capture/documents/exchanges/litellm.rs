@@ -3,11 +3,11 @@
 use super::{body, pair};
 use crate::capture::Collector;
 use crate::capture::documents::conversations::{Conversations, Envelope};
-use crate::wire::{List, Members, Reply, Request};
+use crate::wire::{Json, Reply, Request};
 
 const REDACTED: &str = "redacted-by-litellm";
 
-pub fn read(record: &Members, conversations: &mut Conversations, out: &mut Collector) -> bool {
+pub fn read(record: Json, conversations: &mut Conversations, out: &mut Collector) -> bool {
     if !record.get("call_type").is_string() || !record.has("startTime") {
         return false;
     }
@@ -15,10 +15,24 @@ pub fn read(record: &Members, conversations: &mut Conversations, out: &mut Colle
     if !["completion", "responses", "messages", "pass_through"].iter().any(|chat| kind.contains(chat)) {
         return true;
     }
-    let metadata = record.get("metadata").text_or_json();
-    let metadata: Members = serde_json::from_str(&metadata).unwrap_or_default();
+    let envelope = record.get("metadata").unquoted(|metadata| envelope(record, metadata));
+    record.first(&["proxy_server_request", "model_parameters"]).unquoted(|body| {
+        record.get("messages").unquoted(|messages| {
+            let mut request = Request::of(body);
+            if messages.head().is_present() {
+                request.messages = messages;
+            } else if messages.is_string() {
+                request.input = request.input.or(messages);
+            }
+            exchange(record, envelope, &request, conversations, out);
+        });
+    });
+    true
+}
+
+fn envelope(record: Json, metadata: Json) -> Envelope {
     let sender = pair::sender(metadata.get("requester_custom_headers"));
-    let envelope = Envelope {
+    Envelope {
         source: "litellm",
         // `trace_id` is new for each request unless the client sets it, and the spend log's session copies it.
         session: record
@@ -35,27 +49,27 @@ pub fn read(record: &Members, conversations: &mut Conversations, out: &mut Colle
         time: record.get("startTime").time(),
         url: record.get("api_base").name(),
         ..sender
-    };
-
-    let request_text = record.first(&["proxy_server_request", "model_parameters"]).text_or_json();
-    let messages = record.get("messages").text_or_json();
-    let mut request = Request::parse(&request_text).unwrap_or_default();
-    match serde_json::from_str::<List<_>>(&messages) {
-        Ok(messages) if !messages.0.is_empty() => request.messages = messages,
-        _ if record.get("messages").is_string() => request.input = request.input.or(record.get("messages")),
-        _ => {}
     }
+}
+
+fn exchange(
+    record: Json,
+    envelope: Envelope,
+    request: &Request,
+    conversations: &mut Conversations,
+    out: &mut Collector,
+) {
     let is_redacted =
         request.history().last().is_some_and(|message| message.get("content").or(*message).word() == REDACTED);
     if is_redacted {
         out.skip("LiteLLM redacted the content, so its calls are unknown; unset turn_off_message_logging");
-        return true;
+        return;
     }
     let response = record.get("response");
     let is_failure = record.get("status").word() == "failure";
     let replies = match body::replies(response.get("response").or(response), out) {
         _ if is_failure => Vec::new(),
-        Ok(_) if response.members().0.is_empty() && !response.is_string() => {
+        Ok(_) if response.members().next().is_none() && !response.is_string() => {
             out.skip("LiteLLM did not store the response; set store_prompts_in_spend_logs");
             Vec::new()
         }
@@ -65,6 +79,5 @@ pub fn read(record: &Members, conversations: &mut Conversations, out: &mut Colle
             Vec::new()
         }
     };
-    conversations.exchange(envelope, &request, replies.first().unwrap_or(&Reply::default()), out);
-    true
+    conversations.exchange(envelope, request, replies.first().unwrap_or(&Reply::default()), out);
 }

@@ -11,8 +11,7 @@ use self::streams::Streams;
 pub use self::streams::is_stream;
 use super::conversations::{Conversations, Envelope};
 use crate::capture::Collector;
-use crate::capture::documents::record::Record;
-use crate::wire::{Members, Reply, Request};
+use crate::wire::{Document, Json, Reply, Request};
 
 const BARE: &str = "api-body";
 
@@ -26,9 +25,9 @@ pub struct Exchanges {
 }
 
 impl Exchanges {
-    pub fn record(&mut self, record: &Record, conversations: &mut Conversations, out: &mut Collector) -> bool {
+    pub fn record(&mut self, record: Json, conversations: &mut Conversations, out: &mut Collector) -> bool {
         if streams::is_event(record) {
-            self.streams.push(&record.json(), out);
+            self.streams.take(record, out);
             self.answer_all(conversations, out);
             return true;
         }
@@ -39,14 +38,12 @@ impl Exchanges {
             return true;
         }
         let might_be_reply = ["choices", "output", "content"].iter().any(|name| record.get(name).is_array());
-        if let Some(reply) =
-            might_be_reply.then(|| Reply::parse(&record.json())).flatten().filter(|_| is_from_a_model(record))
-        {
+        if let Some(reply) = might_be_reply.then(|| Reply::of(record)).flatten().filter(|_| is_from_a_model(record)) {
             self.end_stream(conversations, out);
             self.answer(&reply, conversations, out);
         } else if record.has("model") && (record.get("messages").is_array() || record.has("input")) {
             self.end_stream(conversations, out);
-            self.ask(&record.json(), conversations, out);
+            self.ask(record.raw(), conversations, out);
         } else if self.requests_waiting > 0 && record.get("error").is_object() {
             self.answer(&Reply::default(), conversations, out);
         } else {
@@ -90,15 +87,15 @@ impl Exchanges {
 }
 
 /// Quiz data sets have `choices` too, and notebooks have `output`.
-fn is_from_a_model(record: &Members) -> bool {
+fn is_from_a_model(record: Json) -> bool {
     ["model", "object", "usage", "stop_reason"].iter().any(|name| record.has(name))
-        || record.get("choices").items().first().is_some_and(|choice| choice.get("message").is_object())
+        || record.get("choices").head().get("message").is_object()
         || record.has("id") && (record.has("output") || record.get("type").word() == "message")
 }
 
 fn bare(request: Option<&str>, reply: &Reply, conversations: &mut Conversations, out: &mut Collector) {
-    let request = request.and_then(|request| Request::parse(request).ok()).unwrap_or_default();
-    conversations.exchange(Envelope { source: BARE, ..Envelope::default() }, &request, reply, out);
+    let request = request.and_then(|request| Document::parse(request).ok()).unwrap_or_default();
+    conversations.exchange(Envelope { source: BARE, ..Envelope::default() }, &Request::of(request.root()), reply, out);
 }
 
 /// Reads a file of server-sent events, which may hold several replies.

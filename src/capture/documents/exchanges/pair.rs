@@ -1,9 +1,11 @@
 //! A request with its response. There is no standard wrapper, so this knows the names that recorders use.
 
+use std::borrow::Cow;
+
 use super::body;
 use crate::capture::Collector;
 use crate::capture::documents::conversations::{Conversations, Envelope};
-use crate::wire::{Json, Members, Reply, Request, parse_date};
+use crate::wire::{Json, Reply, Request, parse_date};
 
 const REQUEST: &[&str] = &["request_body", "requestBody", "request", "req", "proxy_server_request"];
 const RESPONSE: &[&str] = &["response_body", "responseBody", "response", "res", "resp", "result"];
@@ -34,14 +36,13 @@ const TIME: &[&str] = &[
 ];
 
 /// A cassette or a HAR file.
-pub fn read_list(record: &Members, conversations: &mut Conversations, out: &mut Collector) -> bool {
+pub fn read_list(record: Json, conversations: &mut Conversations, out: &mut Collector) -> bool {
     let (source, pairs) = match record.first(&["interactions", "http_interactions"]) {
         pairs if pairs.is_array() => ("vcr", pairs),
         _ => ("har", record.get("log").get("entries")),
     };
-    let pairs: Vec<Members> = pairs.items().into_iter().map(Json::members).collect();
-    let is_log = pairs.first().is_some_and(|pair| pair.has("request"));
-    for (number, pair) in (1..).zip(&pairs).filter(|_| is_log) {
+    let is_log = pairs.head().has("request");
+    for (number, pair) in (1..).zip(pairs.items()).filter(|_| is_log) {
         out.at(number);
         read(pair, source, conversations, out);
     }
@@ -49,7 +50,7 @@ pub fn read_list(record: &Members, conversations: &mut Conversations, out: &mut 
 }
 
 /// Returns false for a record that is no pair, and for a pair that has nothing to do with HTTP or models.
-pub fn read(record: &Members, source: &'static str, conversations: &mut Conversations, out: &mut Collector) -> bool {
+pub fn read(record: Json, source: &'static str, conversations: &mut Conversations, out: &mut Collector) -> bool {
     let (request, response) = match record.get("schemaType").word() {
         // Amazon Bedrock
         "ModelInvocationLog" => (record.get("input"), record.get("output")),
@@ -59,13 +60,25 @@ pub fn read(record: &Members, source: &'static str, conversations: &mut Conversa
         return false;
     }
     let (asked, answered) = (Side::of(request), Side::of(response));
-    let request_text = body::decoded(asked.body).unwrap_or_default();
-    let mut request = Request::parse(&request_text).unwrap_or_default();
-    if request.messages.0.is_empty() && request.input.is_null() {
-        request.messages = record.get("messages").read();
-    }
-    let is_model_request = !request.messages.0.is_empty() || !request.input.is_null() && !request.model.is_null();
     let envelope = envelope(source, record, &asked, &answered);
+    body::with_json(asked.body, |body| {
+        let mut request = Request::of(body);
+        if request.messages.head().is_null() && request.input.is_null() {
+            request.messages = record.get("messages");
+        }
+        exchange(record, [&asked, &answered], envelope, &request, conversations, out)
+    })
+}
+
+fn exchange(
+    record: Json,
+    [asked, answered]: [&Side; 2],
+    envelope: Envelope,
+    request: &Request,
+    conversations: &mut Conversations,
+    out: &mut Collector,
+) -> bool {
+    let is_model_request = request.messages.head().is_present() || request.input.is_some() && request.model.is_some();
     let is_model_address = envelope.url.as_deref().is_some_and(is_model_address);
     let failed = answered
         .status()
@@ -82,10 +95,10 @@ pub fn read(record: &Members, source: &'static str, conversations: &mut Conversa
         _ => Vec::new(),
     };
     if replies.is_empty() && is_model_request {
-        conversations.exchange(envelope.clone(), &request, &Reply::default(), out);
+        conversations.exchange(envelope.clone(), request, &Reply::default(), out);
     }
     for reply in &replies {
-        conversations.exchange(envelope.clone(), &request, reply, out);
+        conversations.exchange(envelope.clone(), request, reply, out);
     }
     is_model_request || !replies.is_empty() || envelope.url.is_some() && asked.members.has("headers")
 }
@@ -101,16 +114,12 @@ fn is_model_address(url: &str) -> bool {
 #[derive(Default)]
 struct Side<'a> {
     body: Json<'a>,
-    members: Members<'a>,
+    members: Json<'a>,
 }
 
 impl<'a> Side<'a> {
     fn of(side: Json<'a>) -> Self {
-        // Searching a long history for members that only a wrapper has would double the time.
-        if matches!(first_member(side), "model" | "messages" | "max_tokens" | "system" | "choices") {
-            return Self { body: side, ..Self::default() };
-        }
-        let members = side.members();
+        let members = side;
         let is_bare = ["messages", "input", "choices", "output", "role"].iter().any(|name| members.has(name));
         if is_bare || !side.is_object() {
             return Self { body: side, ..Self::default() };
@@ -127,32 +136,20 @@ impl<'a> Side<'a> {
     }
 }
 
-fn first_member(object: Json<'_>) -> &str {
-    object.is_object().then(|| object.raw().split('"').nth(1)).flatten().unwrap_or_default()
-}
-
 /// The text in a cassette's `body`, or in a HAR's `postData` or `content`.
 fn text_in(body: Json) -> Json {
-    // Their first member tells them from a body proper, which can be too long to search for nothing.
-    let first = first_member(body);
     let wraps = ["string", "base64_string", "encoding", "mimeType", "size", "compression", "params", "comment"];
-    if wraps.contains(&first) || first == "text" && body.get("text").is_string() {
-        body.members().first(&["string", "base64_string", "text"])
-    } else {
-        body
-    }
+    let is_wrapper = |(name, value): (Cow<str>, Json)| wraps.contains(&&*name) || name == "text" && value.is_string();
+    if body.members().next().is_some_and(is_wrapper) { body.first(&["string", "base64_string", "text"]) } else { body }
 }
 
 /// Headers are a map to a value or to several, or in HAR a list of `{name, value}`.
 pub fn header(headers: Json, names: &[&str]) -> Option<String> {
-    let listed = headers
-        .items()
-        .into_iter()
-        .map(|header| header.fields(["name", "value"]))
-        .map(|[name, value]| (name.text(), value));
-    let mut all = headers.members().0.into_iter().chain(listed);
+    let listed =
+        headers.items().map(|header| header.fields(["name", "value"])).map(|[name, value]| (name.text(), value));
+    let mut all = headers.members().chain(listed);
     let (_, value) = all.find(|(name, _)| names.iter().any(|wanted| name.eq_ignore_ascii_case(wanted)))?;
-    value.one_or_many().first()?.name()
+    value.one_or_many().next()?.name()
 }
 
 /// What the headers of a request say about its sender.
@@ -166,7 +163,7 @@ pub fn sender(headers: Json) -> Envelope {
     }
 }
 
-fn envelope(source: &'static str, record: &Members, asked: &Side, answered: &Side) -> Envelope {
+fn envelope(source: &'static str, record: Json, asked: &Side, answered: &Side) -> Envelope {
     let headers = asked.members.get("headers").or(record.first(&["request_headers", "requestHeaders", "headers"]));
     let sender = sender(headers);
     let date = || parse_date(&header(answered.members.get("headers"), &["date"])?);

@@ -1,7 +1,7 @@
 //! Saved streams: events as they came over the wire, or as JSON values.
 
 use crate::capture::Collector;
-use crate::wire::{Assembler, EventDecoder, Fate, Json, Members, Reply};
+use crate::wire::{Assembler, Document, EventDecoder, Fate, Json, Reply};
 
 /// Cuts a sequence of events into replies.
 #[derive(Default)]
@@ -12,14 +12,22 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub fn push(&mut self, event: &str, out: &mut Collector) {
+    /// Takes the `data` of an event.
+    pub fn push(&mut self, data: &str, out: &mut Collector) {
+        match Document::parse(data) {
+            Ok(event) => self.take(event.root(), out),
+            // Loggers that drop blank lines make one event of many.
+            Err(_) if data.contains('\n') => data.lines().for_each(|line| self.push(line, out)),
+            Err(_) if data.trim() == "[DONE]" => self.end(out),
+            Err(_) => self.damaged += usize::from(!data.trim().is_empty()),
+        }
+    }
+
+    pub fn take(&mut self, event: Json, out: &mut Collector) {
         if self.begins_another(event) {
             self.end(out);
         }
-        self.damaged += usize::from(self.current.push(event).unreadable);
-        if event.trim() == "[DONE]" {
-            self.end(out);
-        }
+        self.damaged += usize::from(self.current.take(event).unreadable);
     }
 
     pub fn end(&mut self, out: &mut Collector) {
@@ -40,25 +48,21 @@ impl Streams {
         self.replies.push(reply);
     }
 
-    fn begins_another(&self, event: &str) -> bool {
-        if !self.current.has_stopped() && !event.contains("message_start") && !event.contains("response.created") {
-            return false;
-        }
-        let [kind, id, choices] = Json::parse(event).unwrap_or_default().fields(["type", "id", "choices"]);
-        let known = self.current.partial().id.as_ref();
-        matches!(kind.word(), "message_start" | "response.created")
-            || !choices.items().is_empty() && id.name().is_some_and(|id| known.is_some_and(|known| *known != id))
+    fn begins_another(&self, event: Json) -> bool {
+        let has_other_id = || {
+            let known = self.current.partial().id.as_ref();
+            event.get("id").name().is_some_and(|id| known.is_some_and(|known| *known != id))
+        };
+        matches!(event.get("type").word(), "message_start" | "response.created")
+            || self.current.has_stopped() && event.get("choices").head().is_present() && has_other_id()
     }
 }
 
-pub fn is_event(record: &Members) -> bool {
+pub fn is_event(record: Json) -> bool {
     let kind = record.get("type").word();
     let has_delta = || {
-        record
-            .get("choices")
-            .items()
-            .first()
-            .is_some_and(|choice| choice.get("delta").is_object() && choice.get("message").is_null())
+        let [delta, message] = record.get("choices").head().fields(["delta", "message"]);
+        delta.is_object() && message.is_null()
     };
     record.get("object").word() == "chat.completion.chunk"
         || kind.starts_with("response.")
@@ -79,32 +83,26 @@ pub fn is_stream(head: &[u8]) -> bool {
 
 pub fn replies_in(text: &str, out: &mut Collector) -> Vec<Reply> {
     let (mut decoder, mut streams) = (EventDecoder::default(), Streams::default());
-    let mut take = |data: &str, out: &mut Collector| {
-        // Loggers that drop blank lines make one event of many.
-        if data.contains('\n') && Json::parse(data).is_err() {
-            data.lines().for_each(|line| streams.push(line, out));
-        } else {
-            streams.push(data, out);
-        }
-    };
     for event in decoder.feed(text.as_bytes()) {
         match event {
-            Ok(event) => take(&event.data, out),
+            Ok(event) => streams.push(&event.data, out),
             Err(_) => out
                 .skip(&format!("an event of a stream is larger than {} MiB", EventDecoder::LARGEST_EVENT.get() >> 20)),
         }
     }
-    decoder.finish().into_iter().for_each(|event| take(&event.data, out));
+    decoder.finish().into_iter().for_each(|event| streams.push(&event.data, out));
     streams.end(out);
     streams.replies
 }
 
 /// Events that were saved as an array, each bare, as a line of the stream, or as `{event, data}`.
-pub fn replies_of(events: Vec<Json>, out: &mut Collector) -> Vec<Reply> {
+pub fn replies_of(events: Json, out: &mut Collector) -> Vec<Reply> {
     let mut streams = Streams::default();
-    for event in events {
-        let text = event.get("data").or(event).text_or_json();
-        streams.push(text.strip_prefix("data:").unwrap_or(&text), out);
+    for event in events.items().map(|event| event.get("data").or(event)) {
+        match event.is_object() {
+            true => streams.take(event, out),
+            false => streams.push(event.text().trim_start_matches("data:"), out),
+        }
     }
     streams.end(out);
     streams.replies

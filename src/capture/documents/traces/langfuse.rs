@@ -3,38 +3,36 @@
 
 use super::{Kind, Span};
 use crate::capture::documents::conversations::Envelope;
-use crate::capture::documents::record::Record;
-use crate::wire::{Json, Members};
+use crate::wire::Json;
 
 const TRACE_ID: &[&str] = &["traceId", "trace_id"];
 const START: &[&str] = &["startTime", "start_time", "timestamp"];
 
-pub(super) fn spans(record: &Record) -> Option<Vec<Span>> {
+pub(super) fn spans(record: Json) -> Option<Vec<Span>> {
     let is_observation = record.get("type").is_string() && !record.first(&START[..2]).is_null();
     if is_observation && record.first(TRACE_ID).is_string() {
-        return Some(vec![observation(record, &Members::default())]);
+        return Some(vec![observation(record, Json::NULL)]);
     }
-    let wrapped: Record = record.get("trace").read();
-    let trace = if wrapped.has("id") { &wrapped } else { record };
+    let wrapped = record.get("trace");
+    let trace = if wrapped.has("id") { wrapped } else { record };
     // The copy inside the trace has no content.
-    let observations = record.rows("observations").or(trace.rows("observations"));
-    let is_trace = match observations {
-        Some([first, ..]) => first.has("type") && (trace.has("id") || first.has("traceId")),
+    let observations = record.get("observations").or(trace.get("observations"));
+    let is_trace = match observations.head() {
+        first if first.is_present() => first.has("type") && (trace.has("id") || first.has("traceId")),
         _ => {
             trace.has("timestamp")
-                && (wrapped.has("id") || observations.is_some())
+                && (wrapped.has("id") || observations.is_present())
                 && (trace.has("input") || trace.has("model"))
         }
     };
     if !is_trace {
         return None;
     }
-    let mut spans: Vec<_> =
-        observations.unwrap_or_default().iter().map(|members| observation(members, trace)).collect();
+    let mut spans: Vec<_> = observations.items().map(|members| observation(members, trace)).collect();
     let mut root = observation(trace, trace);
     // Broadcast's trace is one request, and has the content that its observations may lack.
-    let is_request = Json::parse(&root.output)
-        .is_ok_and(|output| output.members().has("completion") || !output.get("toolCalls").is_null());
+    let is_request =
+        Json::parse(&root.output).is_ok_and(|output| output.has("completion") || !output.get("toolCalls").is_null());
     if is_request || spans.is_empty() && wrapped.has("model") {
         root.kind = Kind::Model;
         root.envelope.source = "openrouter-broadcast";
@@ -47,11 +45,10 @@ pub(super) fn spans(record: &Record) -> Option<Vec<Span>> {
     Some(spans)
 }
 
-fn observation(own: &Members, trace: &Members) -> Span {
+fn observation(own: Json, trace: Json) -> Span {
     let either = |names: &[&str]| own.first(names).or(trace.first(names)).name();
-    let attributes = |names: &[&str]| {
-        own.get("metadata").unquoted(|metadata| metadata.get("attributes").members().first(names).name())
-    };
+    let attributes =
+        |names: &[&str]| own.get("metadata").unquoted(|metadata| metadata.get("attributes").first(names).name());
     let kind = match &*own.get("type").word().to_ascii_uppercase() {
         "GENERATION" => Kind::Model,
         "TOOL" => Kind::Tool {

@@ -14,10 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::conversations::{Conversations, Envelope, Reached, content_of};
 use super::recent::Recent;
-use super::record::Record;
 use crate::capture::{Collector, Proposal, call_key};
 use crate::model::{Key, Setting, Status};
-use crate::wire::{Reply, arguments_json};
+use crate::wire::{Json, Reply, arguments_json};
 
 #[derive(Default)]
 struct Span {
@@ -91,7 +90,7 @@ impl Traces {
     /// Spans are sorted within stretches of this many bytes.
     const MOST_HELD: usize = 32 << 20;
 
-    pub fn record(&mut self, record: &Record, conversations: &mut Conversations, out: &mut Collector) -> bool {
+    pub fn record(&mut self, record: Json, conversations: &mut Conversations, out: &mut Collector) -> bool {
         let Some(spans) = otlp::spans(record).or_else(|| langfuse::spans(record)) else { return false };
         for span in spans {
             let events = span.input_events.iter().chain(&span.output_events);

@@ -1,129 +1,120 @@
 //! OTLP in JSON: spans, their events, and log records.
 
-use serde::Deserialize;
-use serde_json::Value;
+use std::borrow::Cow;
 
 use super::{Span, semantics};
-use crate::wire::{Json, List, Members, Object};
+use crate::wire::Json;
+use crate::wire::json::shape;
 
-/// A resource or a scope.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Group<'a> {
-    resource: Object<Item<'a>>,
-    #[serde(alias = "scopeLogs", alias = "scope_spans", alias = "scope_logs", alias = "instrumentationLibrarySpans")]
-    scope_spans: List<Object<Group<'a>>>,
-    #[serde(alias = "logRecords", alias = "log_records")]
-    spans: List<Object<Item<'a>>>,
+shape! {
+    /// A span, an event or a log record.
+    struct Item {
+        trace_id: "traceId" | "trace_id",
+        span_id: "spanId" | "span_id",
+        name: "name" | "eventName" | "event_name",
+        time: "startTimeUnixNano" | "start_time_unix_nano" | "timeUnixNano" | "time_unix_nano",
+        observed_time: "observedTimeUnixNano" | "observed_time_unix_nano",
+        attributes: "attributes",
+        events: "events",
+        body: "body",
+        status: "status",
+    }
 }
 
-/// A span, an event or a log record.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Item<'a> {
-    #[serde(alias = "trace_id")]
-    trace_id: Json<'a>,
-    #[serde(alias = "span_id")]
-    span_id: Json<'a>,
-    #[serde(alias = "eventName", alias = "event_name")]
-    name: Json<'a>,
-    #[serde(alias = "start_time_unix_nano", alias = "timeUnixNano", alias = "time_unix_nano")]
-    start_time_unix_nano: Json<'a>,
-    observed_time_unix_nano: Json<'a>,
-    attributes: List<Object<Attribute<'a>>>,
-    events: List<Object<Item<'a>>>,
-    body: Object<Any<'a>>,
-    status: Json<'a>,
+shape! {
+    /// An attribute's value, or a log record's body.
+    struct Any {
+        string: "stringValue" | "string_value",
+        scalar: "intValue" | "int_value" | "doubleValue" | "double_value" | "boolValue" | "bool_value",
+        array: "arrayValue" | "array_value",
+        members: "kvlistValue" | "kvlist_value",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Attribute<'a> {
-    key: Json<'a>,
-    value: Object<Any<'a>>,
+/// A string's text, or the JSON of any other value.
+fn text(any: Json<'_>) -> Option<Cow<'_, str>> {
+    let string = any.first(&["stringValue", "string_value"]);
+    let mut json = String::new();
+    if string.is_null() {
+        write_plain(any, &mut json);
+    }
+    Some(if string.is_null() { json.into() } else { string.text() }).filter(|text| !matches!(&**text, "" | "null"))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Any<'a> {
-    #[serde(alias = "string_value")]
-    string_value: Json<'a>,
-    #[serde(
-        alias = "int_value",
-        alias = "doubleValue",
-        alias = "double_value",
-        alias = "boolValue",
-        alias = "bool_value"
-    )]
-    int_value: Json<'a>,
-    #[serde(alias = "array_value")]
-    array_value: Option<Object<Values<Any<'a>>>>,
-    #[serde(alias = "kvlist_value")]
-    kvlist_value: Option<Object<Values<Attribute<'a>>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Values<T: Default> {
-    values: List<Object<T>>,
-}
-
-impl Any<'_> {
-    fn value(&self) -> Value {
-        if let Some(Object(array)) = &self.array_value {
-            array.values.0.iter().map(|Object(item)| item.value()).collect()
-        } else if let Some(Object(list)) = &self.kvlist_value {
-            list.values.0.iter().map(|Object(member)| (member.key.text(), member.value.0.value())).collect()
-        } else if self.string_value.is_string() {
-            self.string_value.text().into()
+/// Writes a value as ordinary JSON.
+fn write_plain(any: Json, json: &mut String) {
+    let Any { string, scalar, array, members } = Any::of(any);
+    if array.is_null() && members.is_null() {
+        let scalar = scalar.raw().trim_matches('"');
+        return json.push_str(if string.is_string() {
+            string.raw()
         } else {
-            serde_json::from_str(self.int_value.raw().trim_matches('"')).unwrap_or_default()
+            Json::parse(scalar).unwrap_or_default().raw()
+        });
+    }
+    json.push(if array.is_some() { '[' } else { '{' });
+    for (index, item) in array.or(members).get("values").items().enumerate() {
+        json.extend((index > 0).then_some(','));
+        if array.is_some() {
+            write_plain(item, json);
+        } else {
+            let [key, value] = item.fields(["key", "value"]);
+            json.extend(["\"", key.word(), "\":"]);
+            write_plain(value, json);
         }
     }
-
-    /// A string's text, or the JSON of a structure.
-    fn text(&self) -> Option<String> {
-        let structure = || Some(self.value()).filter(|value| !value.is_null()).map(|value| value.to_string());
-        if self.string_value.is_string() { self.string_value.name() } else { structure() }
-    }
+    json.push(if array.is_some() { ']' } else { '}' });
 }
 
 /// The attributes of a span, then those of its resource.
-pub struct Attributes<'a>([&'a Item<'a>; 2]);
+pub struct Attributes<'a> {
+    all: Vec<(&'a str, Json<'a>)>,
+    /// A bit for each [`Self::sign`] among the keys. Most keys that are asked for are not there.
+    signs: u128,
+}
 
-impl Attributes<'_> {
-    fn all(&self) -> impl Iterator<Item = &Attribute<'_>> {
-        self.0.iter().flat_map(|item| &item.attributes.0).map(|Object(attribute)| attribute)
+impl<'a> Attributes<'a> {
+    fn of(own: Json<'a>, resource: Json<'a>) -> Self {
+        let pairs = own.items().chain(resource.items()).map(|attribute| attribute.fields(["key", "value"]));
+        let all: Vec<_> = pairs.map(|[key, value]| (key.word(), value)).collect();
+        Self { signs: all.iter().fold(0, |signs, (key, _)| signs | Self::sign(key)), all }
+    }
+
+    fn sign(key: &str) -> u128 {
+        1 << ((key.len() * 13 + usize::from(key.bytes().last().unwrap_or(0))) % 128)
     }
 
     /// The first of these attributes that has a value.
     pub fn first(&self, keys: &[&str]) -> Option<String> {
-        keys.iter().find_map(|key| self.all().find(|attribute| attribute.key.word() == *key)?.value.0.text())
+        let mut possible = keys.iter().filter(|key| self.signs & Self::sign(key) != 0);
+        possible.find_map(|key| text(self.all.iter().find(|(own, _)| own == key)?.1)).map(Cow::into_owned)
     }
 
     /// The attributes whose keys start with a prefix, without it.
     pub fn under(&self, prefix: &str) -> impl Iterator<Item = (&str, String)> {
-        self.all()
-            .filter_map(move |attribute| Some((attribute.key.word().strip_prefix(prefix)?, attribute.value.0.text()?)))
+        self.all.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, text(*value)?.into_owned())))
     }
 }
 
-pub(super) fn spans(record: &Members) -> Option<Vec<Span>> {
+pub(super) fn spans(record: Json) -> Option<Vec<Span>> {
     let groups = record.first(&["resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches"]);
     if !groups.is_array() {
         return record.has("resourceMetrics").then(Vec::new);
     }
     let mut spans = Vec::new();
-    for Object(group) in &serde_json::from_str::<List<Object<Group>>>(groups.raw()).ok()?.0 {
-        let items = group.scope_spans.0.iter().flat_map(|Object(scope)| &scope.spans.0);
-        for Object(item) in items.filter(|Object(item)| item.name.word() != "openrouter-connection-test") {
-            let mut span = read(item, &group.resource.0);
+    for group in groups.items() {
+        let resource = group.at(&["resource", "attributes"]);
+        let scopes =
+            group.first(&["scopeSpans", "scopeLogs", "scope_spans", "scope_logs", "instrumentationLibrarySpans"]);
+        let items = scopes.items().flat_map(|scope| scope.first(&["spans", "logRecords", "log_records"]).items());
+        for item in items.map(Item::of).filter(|item| item.name.word() != "openrouter-connection-test") {
+            let mut span = read(&item, resource);
             span.id = item.span_id.name().unwrap_or_default();
             span.envelope.trace = Some(item.trace_id.name().unwrap_or_default());
-            span.envelope.time = item.start_time_unix_nano.time().or(item.observed_time_unix_nano.time());
+            span.envelope.time = item.time.time().or_else(|| item.observed_time.time());
             span.failed = matches!(item.status.get("code").raw(), "2" | "\"STATUS_CODE_ERROR\"");
-            for Object(event) in &item.events.0 {
-                semantics::add_event(&mut span, read(event, &group.resource.0));
+            for event in item.events.items() {
+                semantics::add_event(&mut span, read(&Item::of(event), resource));
             }
             spans.push(span);
         }
@@ -131,6 +122,6 @@ pub(super) fn spans(record: &Members) -> Option<Vec<Span>> {
     Some(spans)
 }
 
-fn read(item: &Item, resource: &Item) -> Span {
-    semantics::span(&item.name.text(), &Attributes([item, resource]), item.body.0.value())
+fn read(item: &Item, resource: Json) -> Span {
+    semantics::span(&item.name.text(), &Attributes::of(item.attributes, resource), text(item.body).as_deref())
 }

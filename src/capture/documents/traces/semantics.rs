@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::otlp::Attributes;
 use super::{Kind, Span};
 use crate::capture::documents::conversations::Envelope;
+use crate::wire::json::mend_surrogates;
 
 const SESSION: &[&str] =
     &["gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id"];
@@ -36,7 +37,7 @@ const RESULT: &[&str] = &[
 ];
 
 /// Reads a span, an event or a log record, all but its ids and time.
-pub(super) fn span(name: &str, attributes: &Attributes, body: Value) -> Span {
+pub(super) fn span(name: &str, attributes: &Attributes, body: Option<&str>) -> Span {
     let service =
         attributes.first(&["service.name"]).filter(|name| !name.starts_with("unknown_service") && name != "openrouter");
     let envelope = Envelope {
@@ -114,13 +115,15 @@ fn read_model(span: &mut Span, operation: &str, attributes: &Attributes) {
 }
 
 /// Before version 1.37 of the conventions, each message was an event of its own.
-fn read_message(span: &mut Span, event: &str, attributes: &Attributes, body: Value) -> bool {
+fn read_message(span: &mut Span, event: &str, attributes: &Attributes, body: Option<&str>) -> bool {
     let role = event.strip_prefix("gen_ai.").and_then(|name| name.strip_suffix(".message"));
     if role.is_none() && event != "gen_ai.choice" {
         return false;
     }
-    let text = body.as_str().map(str::to_owned).or_else(|| attributes.first(&["gen_ai.event.content"]));
-    let mut body = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or(body);
+    let text = attributes.first(&["gen_ai.event.content"]);
+    let mut body: Value =
+        serde_json::from_str(&mend_surrogates(text.as_deref().or(body).unwrap_or_default().as_bytes()))
+            .unwrap_or_default();
     let mut message = if role.is_some() { body } else { body.get_mut("message").map(Value::take).unwrap_or_default() };
     span.kind = Kind::Model;
     let Some(members) = message.as_object_mut() else { return true };

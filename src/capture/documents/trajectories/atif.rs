@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-
 use super::Run;
 use crate::capture::Collector;
-use crate::capture::documents::record::Record;
 use crate::model::{Key, Setting, Turn};
-use crate::wire::{Json, List, Members, Object};
+use crate::wire::Json;
 
 /// Subagents within subagents.
 const DEEPEST: usize = 16;
@@ -20,19 +17,19 @@ struct Parent<'a> {
     depth: usize,
 }
 
-pub fn read(record: &Record, out: &mut Collector) -> bool {
-    let is_atif = record.get("schema_version").word().starts_with("ATIF") && record.rows("steps").is_some();
+pub fn read(record: Json, out: &mut Collector) -> bool {
+    let is_atif = record.get("schema_version").word().starts_with("ATIF") && record.has("steps");
     if is_atif {
         trajectory(record, None, out);
     }
     is_atif
 }
 
-fn trajectory(record: &Record, parent: Option<Parent>, out: &mut Collector) {
-    let steps = record.rows("steps").unwrap_or_default();
-    let agent = record.get("agent").members();
+fn trajectory(record: Json, parent: Option<Parent>, out: &mut Collector) {
+    let steps = record.get("steps");
+    let agent = record.get("agent");
     let own_id = record.first(&["trajectory_id", "session_id"]).name();
-    let prompt = steps.iter().find(|step| step.get("source").word() == "user").map(|step| step.get("message"));
+    let prompt = steps.items().find(|step| step.get("source").word() == "user").map(|step| step.get("message"));
     let names = [record.get("session_id"), record.get("trajectory_id"), agent.get("name"), prompt.unwrap_or_default()];
     let origin = Key::of(names.map(|name| name.text_or_json().into_owned()));
     let version = agent.get("version").name().filter(|version| !version.contains(char::is_whitespace));
@@ -45,7 +42,7 @@ fn trajectory(record: &Record, parent: Option<Parent>, out: &mut Collector) {
         thread: parent.as_ref().map(|_| Run::name(own_id, origin)),
         source: "atif".into(),
         model: agent.get("model_name").name(),
-        cwd: agent.get("extra").members().first(&["cwd", "cwds"]).one_or_many().first().and_then(|cwd| cwd.name()),
+        cwd: agent.get("extra").first(&["cwd", "cwds"]).one_or_many().next().and_then(Json::name),
         client: agent
             .get("name")
             .name()
@@ -55,7 +52,8 @@ fn trajectory(record: &Record, parent: Option<Parent>, out: &mut Collector) {
     let mut run = Run::new(setting, origin, out);
     run.dialogue.turn = parent.as_ref().and_then(|parent| parent.turn.clone());
     let (mut started, mut first_turn) = (foldhash::HashMap::default(), None);
-    for step in steps {
+    let subagents = record.get("subagent_trajectories");
+    for step in steps.items() {
         let is_sidechain = step.get("extra").get("is_sidechain").is_true();
         match step.get("source").word() {
             "user" if parent.is_none() && !is_sidechain => run.user(step.get("message")),
@@ -63,39 +61,31 @@ fn trajectory(record: &Record, parent: Option<Parent>, out: &mut Collector) {
             _ => {}
         }
         first_turn = first_turn.or(run.dialogue.turn.clone());
-        if record.has("subagent_trajectories") {
-            let references = results(step).into_iter().flat_map(|result| result.get("subagent_trajectory_ref").items());
+        if subagents.is_array() {
+            let references = results(step).flat_map(|result| result.get("subagent_trajectory_ref").items());
             started
                 .extend(references.map(|reference| (reference.get("trajectory_id").word(), run.dialogue.turn.clone())));
         }
     }
     let depth = parent.map_or(1, |parent| parent.depth + 1);
-    for child in record.get("subagent_trajectories").items().into_iter().map(Json::read::<Record>) {
+    for child in subagents.items() {
         if depth > DEEPEST {
             return out.skip(&format!("subagents are nested more than {DEEPEST} deep"));
         }
         let turn = started.get(child.get("trajectory_id").word()).unwrap_or(&first_turn).clone();
-        trajectory(&child, Some(Parent { setting: &run.dialogue.setting, turn, depth }), out);
+        trajectory(child, Some(Parent { setting: &run.dialogue.setting, turn, depth }), out);
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Observation<'a> {
-    results: List<Object<Members<'a>>>,
+fn results(step: Json) -> impl Iterator<Item = Json> {
+    step.at(&["observation", "results"]).items()
 }
 
-fn results<'a>(step: &Members<'a>) -> Vec<Members<'a>> {
-    step.get("observation").read::<Observation>().results.0.into_iter().map(|Object(result)| result).collect()
-}
-
-fn act(step: &Members, run: &mut Run, out: &mut Collector) {
+fn act(step: Json, run: &mut Run, out: &mut Collector) {
     run.now(step.get("model_name"), Json::NULL, out);
     run.assistant(step.get("message"));
-    let mut results: Vec<_> = results(step)
-        .into_iter()
-        .map(|result| ["source_call_id", "content", "extra"].map(|name| result.get(name)))
-        .collect();
+    let mut results: Vec<_> =
+        results(step).map(|result| result.fields(["source_call_id", "content", "extra"])).collect();
     for call in step.get("tool_calls").items() {
         let [id, name, arguments] = call.fields(["tool_call_id", "function_name", "arguments"]);
         run.call(&id.text(), &name.text(), &arguments.text_or_json(), step.get("timestamp").time(), out);

@@ -8,9 +8,8 @@ use serde_json::Value;
 use super::Run;
 use crate::capture::Collector;
 use crate::capture::documents::conversations::content_of;
-use crate::capture::documents::record::Record;
 use crate::model::{Key, Setting, Status};
-use crate::wire::{Json, List, Members, Object, Output, Reply, ToolCall};
+use crate::wire::{Json, Output, Reply, ToolCall};
 
 const REFERENCE: &str = "attachment://";
 
@@ -19,15 +18,15 @@ pub fn is_inspect_member(file: &str) -> bool {
     file.rsplit_once(".eval!").is_some_and(|(_, member)| !member.starts_with("samples/"))
 }
 
-pub fn read(record: &Record, out: &mut Collector) -> bool {
-    let eval = record.get("eval").members();
+pub fn read(record: Json, out: &mut Collector) -> bool {
+    let eval = record.get("eval");
     if eval.has("task") {
-        for (number, sample) in (1..).zip(record.rows("samples").unwrap_or_default()) {
+        for (number, sample) in (1..).zip(record.get("samples").items()) {
             out.at(number);
-            Sample::read(sample, &eval, out);
+            Sample::read(sample, eval, out);
         }
     } else if record.has("epoch") && record.has("id") && record.get("messages").is_array() {
-        Sample::read(record, &eval, out);
+        Sample::read(record, eval, out);
     } else {
         return false;
     }
@@ -37,21 +36,21 @@ pub fn read(record: &Record, out: &mut Collector) -> bool {
 struct Sample<'a> {
     /// Long text is kept once, and referred to.
     attachments: HashMap<Cow<'a, str>, Json<'a>>,
-    events: Vec<Object<Members<'a>>>,
+    events: Json<'a>,
 }
 
 /// One answer of a model.
 struct Answer<'a> {
-    message: Members<'a>,
+    message: Json<'a>,
     model: Json<'a>,
     time: Option<i64>,
 }
 
 impl<'a> Sample<'a> {
-    fn read(record: &Members<'a>, eval: &Members, out: &mut Collector) {
-        let events = record.get("events").or(record.get("transcript").get("events")).read::<List<_>>().0;
-        let sample = Self { attachments: record.get("attachments").members().0.into_iter().collect(), events };
-        let began = sample.events.first().map_or(eval.get("created"), |Object(event)| event.get("timestamp"));
+    fn read(record: Json<'a>, eval: Json, out: &mut Collector) {
+        let events = record.get("events").or(record.get("transcript").get("events"));
+        let sample = Self { attachments: record.get("attachments").members().collect(), events };
+        let began = events.items().next().map_or(eval.get("created"), |event| event.get("timestamp"));
         let [id, epoch] = ["id", "epoch"].map(|name| record.get(name).name().unwrap_or_default());
         let origin = Key::of([&*id, &epoch, record.get("uuid").or(began).word()]);
         let setting = Setting {
@@ -65,7 +64,7 @@ impl<'a> Sample<'a> {
         let times: HashMap<_, _> =
             answers.iter().map(|answer| (answer.message.get("id").word(), answer.time)).collect();
         let (mut seen, mut first_turn) = (HashSet::default(), None);
-        for Object(message) in &record.get("messages").read::<List<Object<Members>>>().0 {
+        for message in record.get("messages").items() {
             let content = sample.resolved(message.get("content"));
             match message.get("role").word() {
                 "user" => run.dialogue.user(&sample.text(content)),
@@ -91,16 +90,16 @@ impl<'a> Sample<'a> {
     fn read_others(&self, answers: &[Answer], seen: &HashSet<Key>, mut run: Run, out: &mut Collector) {
         run.dialogue.setting =
             out.setting(Setting { thread: Some("events".into()), ..(*run.dialogue.setting).clone() });
-        let ran = self.events.iter().filter(|Object(event)| event.get("event").word() == "tool");
-        let ran: HashMap<_, _> = ran.map(|Object(event)| (event.get("id").text(), event)).collect();
+        let ran = self.events.items().filter(|event| event.get("event").word() == "tool");
+        let ran: HashMap<_, _> = ran.map(|event| (event.get("id").text(), event)).collect();
         for Answer { message, model, time } in answers {
             let is_new = |call: &ToolCall| {
                 !seen.contains(&Key::of([&call.id])) && !seen.contains(&content_of(&call.name, &call.arguments))
             };
-            for call in self.calls(message).into_iter().filter(is_new) {
+            for call in self.calls(*message).into_iter().filter(is_new) {
                 run.now(*model, Json::NULL, out);
                 run.call(&call.id, &call.name, &call.arguments, *time, out);
-                if let Some(event) = ran.get(&*call.id) {
+                if let Some(&event) = ran.get(&*call.id) {
                     answer(event, self.resolved(event.get("result")), &mut run, out);
                 }
             }
@@ -110,16 +109,16 @@ impl<'a> Sample<'a> {
     fn answers(&self) -> Vec<Answer<'a>> {
         let events = self
             .events
-            .iter()
-            .filter(|Object(event)| event.get("event").word() == "model" && event.get("role").word() != "grader");
-        let answers = events.filter_map(|Object(event)| {
-            let message = event.get("output").get("choices").items().first()?.get("message").members();
+            .items()
+            .filter(|event| event.get("event").word() == "model" && event.get("role").word() != "grader");
+        let answers = events.filter_map(|event| {
+            let message = event.get("output").get("choices").items().next()?.get("message");
             Some(Answer { message, model: event.get("model"), time: event.get("timestamp").time() })
         });
         answers.collect()
     }
 
-    fn calls(&self, message: &Members) -> Vec<ToolCall> {
+    fn calls(&self, message: Json) -> Vec<ToolCall> {
         let mut calls = Reply::of_assistant(Json::NULL, message.get("tool_calls")).calls;
         for call in calls.iter_mut().filter(|call| call.arguments.contains(REFERENCE)) {
             if let Ok(mut arguments) = serde_json::from_str(&call.arguments) {
@@ -142,7 +141,7 @@ impl<'a> Sample<'a> {
     }
 
     fn text(&self, content: Json) -> String {
-        let blocks = content.one_or_many().into_iter().map(|block| self.resolved(block.get("text").or(block)));
+        let blocks = content.one_or_many().map(|block| self.resolved(block.get("text").or(block)));
         itertools::join(blocks.filter(|text| text.is_string()).map(|text| Output(text).text()), "\n")
     }
 
@@ -159,7 +158,7 @@ impl<'a> Sample<'a> {
 }
 
 /// Takes a tool's message or event.
-fn answer(result: &Members, content: Json, run: &mut Run, out: &mut Collector) {
+fn answer(result: Json, content: Json, run: &mut Run, out: &mut Collector) {
     let [kind, message] = result.get("error").fields(["type", "message"]);
     let status = match kind.word() {
         "" => Status::Ok,

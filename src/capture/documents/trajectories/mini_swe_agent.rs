@@ -1,58 +1,40 @@
 //! mini-swe-agent: commands in fenced blocks (version 1) or as tool calls (version 2).
 
-use serde::Deserialize;
-
 use super::Run;
 use crate::capture::Collector;
 use crate::capture::documents::outcome::opening;
 use crate::model::{Key, Setting, Status};
-use crate::wire::{Json, List, Members, Object, Output, Reply};
+use crate::wire::json::shape;
+use crate::wire::{Json, Output, Reply};
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    role: Json<'a>,
-    content: Json<'a>,
-    tool_calls: Json<'a>,
-    #[serde(alias = "call_id")]
-    tool_call_id: Json<'a>,
-    /// On the Responses API, a message is a whole response or a call's output.
-    output: Json<'a>,
-    timestamp: Json<'a>,
-    extra: Object<Extra<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Extra<'a> {
-    actions: Json<'a>,
-    timestamp: Json<'a>,
-    returncode: Json<'a>,
-    interrupt_type: Json<'a>,
-    response: Object<Response<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Response<'a> {
-    id: Json<'a>,
-    created: Json<'a>,
+shape! {
+    struct Message {
+        role: "role",
+        content: "content",
+        tool_calls: "tool_calls",
+        tool_call_id: "tool_call_id" | "call_id",
+        /// On the Responses API, a message is a whole response or a call's output.
+        output: "output",
+        timestamp: "timestamp",
+        extra: "extra",
+    }
 }
 
 /// How interactive mode introduces what the user typed.
 const TYPED: [&str; 3] = ["The user added a new task: ", "with the following message: ", "Interrupted by user: "];
 
-pub fn read(record: &Members, out: &mut Collector) -> bool {
+pub fn read(record: Json, out: &mut Collector) -> bool {
     if !record.get("trajectory_format").word().starts_with("mini-swe-agent") {
         return false;
     }
-    let messages = record.get("messages").read::<List<Object<Message>>>().0;
+    let messages = record.get("messages");
     let [config, version] = record.get("info").fields(["config", "mini_version"]);
-    let opening = messages.iter().take(3).flat_map(|Object(message)| {
-        let Object(extra) = &message.extra;
-        [message.content, message.tool_calls, message.timestamp, extra.timestamp, extra.response.0.id]
-            .map(Json::text_or_json)
-    });
+    let opening = messages.items().take(3).map(Message::of).flat_map(
+        |Message { content, tool_calls, timestamp, extra, .. }| {
+            [content, tool_calls, timestamp, extra.get("timestamp"), extra.at(&["response", "id"])]
+                .map(Json::text_or_json)
+        },
+    );
     let origin = Key::of(opening.map(|text| text.into_owned()));
     let setting = Setting {
         session: Run::name(record.get("instance_id").name(), origin),
@@ -63,23 +45,23 @@ pub fn read(record: &Members, out: &mut Collector) -> bool {
         ..Setting::default()
     };
     let (mut run, mut has_begun) = (Run::new(setting, origin, out), false);
-    for Object(message) in &messages {
+    for message in messages.items().map(Message::of) {
         match message.role.word() {
             "system" | "exit" => {}
             "user" if !has_begun => run.user(message.content),
             role if role == "assistant" || message.output.is_array() && message.tool_call_id.is_null() => {
                 has_begun = true;
-                propose(message, &mut run, out);
+                propose(&message, &mut run, out);
             }
-            _ => observe(message, &mut run, out),
+            _ => observe(&message, &mut run, out),
         }
     }
     true
 }
 
 fn propose(message: &Message, run: &mut Run, out: &mut Collector) {
-    let Object(extra) = &message.extra;
-    let time = extra.timestamp.or(message.timestamp).or(extra.response.0.created).time();
+    let [timestamp, response, actions] = message.extra.fields(["timestamp", "response", "actions"]);
+    let time = timestamp.or(message.timestamp).or(response.get("created")).time();
     let text = Output(message.content).text();
     run.dialogue.assistant(&text);
     let calls = match message.output.is_array() {
@@ -89,8 +71,8 @@ fn propose(message: &Message, run: &mut Run, out: &mut Collector) {
     };
     if calls.proposed().next().is_some() {
         calls.proposed().for_each(|call| run.call(&call.id, &call.name, &call.arguments, time, out));
-    } else if extra.actions.is_array() {
-        extra.actions.items().iter().for_each(|action| run.command("bash", &action.get("command").text(), time, out));
+    } else if actions.is_array() {
+        actions.items().for_each(|action| run.command("bash", &action.get("command").text(), time, out));
     } else if let Some(command) = only_block(&text) {
         run.command("bash", command, time, out);
     }
@@ -112,14 +94,14 @@ fn only_block(text: &str) -> Option<&str> {
 
 /// After the task, a `user` message is a command's output, unless the agent says that a person wrote it.
 fn observe(message: &Message, run: &mut Run, out: &mut Collector) {
-    let (Object(extra), output) = (&message.extra, message.content.or(message.output));
+    let [returncode, interrupt] = message.extra.fields(["returncode", "interrupt_type"]);
+    let output = message.content.or(message.output);
     let opening = opening(output);
     let code = opening.strip_prefix("<returncode>").and_then(|rest| rest.split_once('<')).map(|(code, _)| code);
     let is_refusal = opening.starts_with("Command not executed") || opening.starts_with("Commands not executed");
-    let is_typed = is_refusal
-        || TYPED.iter().any(|start| opening.starts_with(start))
-        || extra.interrupt_type.word().starts_with("User");
-    let status = match code.or(extra.returncode.number().map(|_| extra.returncode.raw())) {
+    let is_typed =
+        is_refusal || TYPED.iter().any(|start| opening.starts_with(start)) || interrupt.word().starts_with("User");
+    let status = match code.or(returncode.number().map(|_| returncode.raw())) {
         None if is_refusal => Status::Refused,
         None if is_typed => Status::Interrupted,
         None if opening.starts_with("The last command <command>") => Status::Error,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::inspect::is_inspect_member;
 use self::run::Run;
 use crate::capture::Collector;
-use crate::capture::documents::record::Record;
+use crate::wire::Json;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Trajectories {
@@ -23,7 +23,7 @@ pub struct Trajectories {
 }
 
 impl Trajectories {
-    pub fn record(&mut self, record: &Record, out: &mut Collector) -> bool {
+    pub fn record(&mut self, record: Json, out: &mut Collector) -> bool {
         mini_swe_agent::read(record, out)
             || opencode::read(record, out)
             || atif::read(record, out)

@@ -1,36 +1,26 @@
 //! OpenCode: what `opencode export` writes, and the events of `opencode run --format json`.
 
-use serde::Deserialize;
-
 use super::Run;
 use crate::capture::Collector;
 use crate::model::{Key, Setting};
-use crate::wire::{Json, List, Members, Object};
+use crate::wire::Json;
+use crate::wire::json::shape;
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    info: Object<Members<'a>>,
-    parts: List<Object<Part<'a>>>,
+shape! {
+    struct Part {
+        kind: "type",
+        text: "text",
+        synthetic: "synthetic",
+        ignored: "ignored",
+        tool: "tool",
+        call_id: "callID",
+        metadata: "metadata",
+        state: "state",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Part<'a> {
-    #[serde(rename = "type")]
-    kind: Json<'a>,
-    text: Json<'a>,
-    synthetic: Json<'a>,
-    ignored: Json<'a>,
-    tool: Json<'a>,
-    #[serde(rename = "callID")]
-    call_id: Json<'a>,
-    metadata: Json<'a>,
-    state: Object<Members<'a>>,
-}
-
-pub fn read(record: &Members, out: &mut Collector) -> bool {
-    let info = record.get("info").members();
+pub fn read(record: Json, out: &mut Collector) -> bool {
+    let info = record.get("info");
     let is_session = info.get("id").word().starts_with("ses") || info.has("projectID") || info.has("directory");
     if !is_session || !record.get("messages").is_array() {
         return false;
@@ -42,15 +32,15 @@ pub fn read(record: &Members, out: &mut Collector) -> bool {
         client: info.get("version").name().map(|version| format!("opencode {version}")),
         ..setting(parent.clone().or(info.get("id").name()))
     };
-    let messages = record.get("messages").read::<List<Object<Message>>>().0;
+    let messages = record.get("messages");
     // A fork copies messages under new ids, but with their times.
-    let began = messages.first().and_then(|Object(first)| first.info.0.get("time").get("created").name());
+    let began = messages.head().at(&["info", "time", "created"]).name();
     let mut run = Run::new(setting, Key::of(began.or(info.get("id").name())), out);
-    for Object(Message { info: Object(info), parts: List(parts) }) in &messages {
-        let parts = parts.iter().map(|Object(part)| part);
+    for [info, parts] in messages.items().map(|message| message.fields(["info", "parts"])) {
+        let parts = parts.items().map(Part::of);
         if info.get("role").word() != "user" {
             run.now(info.get("modelID"), info.get("path").get("cwd"), out);
-            parts.for_each(|part| assistant(part, info.get("time").get("created"), &mut run, out));
+            parts.for_each(|part| assistant(&part, info.get("time").get("created"), &mut run, out));
         } else if parent.is_none() {
             let typed =
                 parts.filter(|part| part.kind.word() == "text" && !part.synthetic.is_true() && !part.ignored.is_true());
@@ -60,13 +50,13 @@ pub fn read(record: &Members, out: &mut Collector) -> bool {
     true
 }
 
-pub fn read_event(record: &Members, open: &mut Option<Run>, out: &mut Collector) -> bool {
+pub fn read_event(record: Json, open: &mut Option<Run>, out: &mut Collector) -> bool {
     let Some(session) = record.get("sessionID").name().filter(|_| record.has("part") || record.has("error")) else {
         return false;
     };
     open.take_if(|run| run.dialogue.setting.session != session);
     let run = open.get_or_insert_with(|| Run::new(setting(Some(session.clone())), Key::of([&session]), out));
-    assistant(&record.get("part").read(), record.get("timestamp"), run, out);
+    assistant(&Part::of(record.get("part")), record.get("timestamp"), run, out);
     true
 }
 
@@ -75,7 +65,7 @@ fn setting(session: Option<String>) -> Setting {
 }
 
 fn assistant(part: &Part, time: Json, run: &mut Run, out: &mut Collector) {
-    let Object(state) = &part.state;
+    let state = part.state;
     match (part.kind.word(), state.get("status").word()) {
         ("text", _) => run.assistant(part.text),
         ("tool", _) if part.metadata.get("providerExecuted").is_true() => out.provider_run(&part.tool.text()),

@@ -1,55 +1,31 @@
 //! OpenHands: the events of its original runtime (`action`, `observation`) and of its SDK (`kind`).
 
-use serde::Deserialize;
-
 use super::Run;
 use crate::capture::Collector;
 use crate::model::{Key, Setting, Status};
-use crate::wire::{Json, List, Members, Object, Reply};
+use crate::wire::{Json, Reply};
 
 /// Before function calling, an action was the only record of a call.
 const TOOL_ACTIONS: &[&str] = &["run", "run_ipython", "read", "write", "edit", "browse", "browse_interactive"];
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Metadata<'a> {
-    function_name: Json<'a>,
-    tool_call_id: Json<'a>,
-    model_response: Object<Response<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Response<'a> {
-    model: Json<'a>,
-    choices: List<Object<Choice<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Choice<'a> {
-    message: Object<Members<'a>>,
-}
-
-pub fn read(record: &Members, open: &mut Option<Run>, out: &mut Collector) -> bool {
+pub fn read(record: Json, open: &mut Option<Run>, out: &mut Collector) -> bool {
     if is_event(record) {
         let is_restart = record.get("id").raw() == "0" || record.get("kind").word() == "SystemPromptEvent";
         open.take_if(|run| is_restart || run.dialogue.setting.source != "openhands");
-        event(record, open.get_or_insert_with(|| begin(record, &Members::default(), out)), out);
+        event(record, open.get_or_insert_with(|| begin(record, Json::NULL, out)), out);
         return true;
     }
     // A line of an evaluation's output. Early versions list (action, observation) pairs.
-    let events = record.get("history").items().into_iter().flat_map(Json::one_or_many);
-    let events: Vec<_> = events.map(Json::members).collect();
-    let Some(first) = events.first().filter(|first| is_event(first)) else {
+    let mut events = record.get("history").items().flat_map(Json::one_or_many).peekable();
+    let Some(&first) = events.peek().filter(|first| is_event(**first)) else {
         return record.has("instance_id") && record.has("history") && record.has("test_result");
     };
     let mut run = begin(first, record, out);
-    events.iter().for_each(|next| event(next, &mut run, out));
+    events.for_each(|next| event(next, &mut run, out));
     true
 }
 
-fn is_event(record: &Members) -> bool {
+fn is_event(record: Json) -> bool {
     let kind = record.get("kind").word();
     let is_known = kind.ends_with("Event") || kind.ends_with("Observation") || kind.starts_with("Condensation");
     record.has("source")
@@ -57,9 +33,9 @@ fn is_event(record: &Members) -> bool {
         && (is_known || record.get("action").is_string() || record.get("observation").is_string())
 }
 
-fn begin(first: &Members, evaluation: &Members, out: &Collector) -> Run {
+fn begin(first: Json, evaluation: Json, out: &Collector) -> Run {
     let origin = Key::of([first.get("id"), first.get("timestamp"), evaluation.get("instance_id")].map(Json::raw));
-    let metadata = evaluation.get("metadata").members();
+    let metadata = evaluation.get("metadata");
     // A conversation's folder has a file for each event.
     let folder = out.file().rsplit_once("/events/").and_then(|(folder, _)| folder.rsplit(['/', '!']).next());
     let setting = Setting {
@@ -71,14 +47,14 @@ fn begin(first: &Members, evaluation: &Members, out: &Collector) -> Run {
     Run::new(setting, origin, out)
 }
 
-fn event(event: &Members, run: &mut Run, out: &mut Collector) {
+fn event(event: Json, run: &mut Run, out: &mut Collector) {
     if event.has("kind") { sdk_event(event, run, out) } else { runtime_event(event, run, out) }
 }
 
-fn runtime_event(event: &Members, run: &mut Run, out: &mut Collector) {
+fn runtime_event(event: Json, run: &mut Run, out: &mut Collector) {
     let (action, source, args) = (event.get("action").word(), event.get("source").word(), event.get("args"));
-    let Metadata { function_name: name, tool_call_id: id, model_response: Object(response) } =
-        event.get("tool_call_metadata").read();
+    let [name, id, response] =
+        event.get("tool_call_metadata").fields(["function_name", "tool_call_id", "model_response"]);
     let (id, time) = (id.text(), event.get("timestamp").time());
     match (action, source) {
         ("", _) => observation(event, &id, run, out),
@@ -86,11 +62,11 @@ fn runtime_event(event: &Members, run: &mut Run, out: &mut Collector) {
         ("message", _) if name.is_null() => run.assistant(args.get("content")),
         _ if !name.is_null() => {
             // `args` is the runtime's translation, with the model's thoughts added.
-            let calls = response.choices.0.first().map(|Object(choice)| choice.message.0.get("tool_calls"));
-            let reply = Reply::of_assistant(Json::NULL, calls.unwrap_or_default());
+            let calls = response.get("choices").head().at(&["message", "tool_calls"]);
+            let reply = Reply::of_assistant(Json::NULL, calls);
             let mut own = reply.calls.iter().filter(|call| call.id == id && call.name == name.text());
             let own = own.next().filter(|_| own.next().is_none());
-            run.now(response.model, Json::NULL, out);
+            run.now(response.get("model"), Json::NULL, out);
             run.call(&id, &name.text(), own.map_or(args.raw(), |call| &call.arguments), time, out);
         }
         (_, "agent") if TOOL_ACTIONS.contains(&action) => run.call("", action, args.raw(), time, out),
@@ -98,8 +74,8 @@ fn runtime_event(event: &Members, run: &mut Run, out: &mut Collector) {
     }
 }
 
-fn observation(event: &Members, id: &str, run: &mut Run, out: &mut Collector) {
-    let (kind, extras) = (event.get("observation").word(), event.get("extras").members());
+fn observation(event: Json, id: &str, run: &mut Run, out: &mut Collector) {
+    let (kind, extras) = (event.get("observation").word(), event.get("extras"));
     let [code, cwd] = extras.get("metadata").fields(["exit_code", "working_dir"]);
     let status = match kind {
         "user_rejected" => Status::Refused,
@@ -112,7 +88,7 @@ fn observation(event: &Members, id: &str, run: &mut Run, out: &mut Collector) {
     run.now(Json::NULL, cwd, out);
 }
 
-fn sdk_event(event: &Members, run: &mut Run, out: &mut Collector) {
+fn sdk_event(event: Json, run: &mut Run, out: &mut Collector) {
     let id = event.get("tool_call_id").text();
     match (event.get("kind").word(), event.get("source").word()) {
         ("MessageEvent", "user") => run.user(event.get("llm_message").get("content")),
@@ -124,7 +100,7 @@ fn sdk_event(event: &Members, run: &mut Run, out: &mut Collector) {
             run.call(&id, &event.get("tool_name").text(), &arguments, event.get("timestamp").time(), out);
         }
         ("ObservationEvent", _) => {
-            let observation = event.get("observation").members();
+            let observation = event.get("observation");
             let failed = observation.get("is_error").is_true()
                 || observation.get("exit_code").number().is_some_and(|code| code > 0.0);
             run.result(&id, observation.first(&["content", "output"]), failed, out);
@@ -141,7 +117,7 @@ fn sdk_event(event: &Members, run: &mut Run, out: &mut Collector) {
         }
         ("AgentErrorEvent", _) => run.ended(&id, Status::Error, event.get("error"), out),
         ("ConversationStateUpdateEvent", _) if event.get("key").word() == "stats" => {
-            let usage = event.get("value").get("usage_to_metrics").members();
+            let usage = event.get("value").get("usage_to_metrics");
             run.now(usage.first(&["agent", "default"]).get("model_name"), Json::NULL, out);
         }
         _ => {}

@@ -3,12 +3,12 @@
 use super::Run;
 use crate::capture::Collector;
 use crate::model::{Key, Setting};
-use crate::wire::{Json, List, Members, Object, Reply};
+use crate::wire::{Json, Reply};
 
-pub fn read(record: &Members, out: &mut Collector) -> bool {
-    let attempts = record.get("attempts").items();
-    if !attempts.is_empty() && attempts.iter().all(|attempt| attempt.get("trajectory").is_array()) {
-        attempts.iter().for_each(|attempt| read_attempt(&attempt.members(), out));
+pub fn read(record: Json, out: &mut Collector) -> bool {
+    let attempts = record.get("attempts");
+    if attempts.head().is_present() && attempts.items().all(|attempt| attempt.get("trajectory").is_array()) {
+        attempts.items().for_each(|attempt| read_attempt(attempt, out));
     } else if record.get("trajectory").is_array() && (record.get("history").is_array() || record.has("environment")) {
         read_attempt(record, out);
     } else {
@@ -17,12 +17,12 @@ pub fn read(record: &Members, out: &mut Collector) -> bool {
     true
 }
 
-fn read_attempt(record: &Members, out: &mut Collector) {
-    let steps = record.get("trajectory").read::<List<Object<Members>>>().0;
-    let mut history = record.get("history").read::<List<Object<Members>>>().0;
-    history.retain(|Object(message)| !message.get("is_demo").is_true());
-    let opening = history.iter().take(3).map(|Object(message)| message.get("content"));
-    let first_step = steps.iter().take(1).flat_map(|Object(step)| [step.get("response"), step.get("execution_time")]);
+fn read_attempt(record: Json, out: &mut Collector) {
+    let steps = record.get("trajectory").items().collect::<Vec<_>>();
+    let mut history = record.get("history").items().collect::<Vec<_>>();
+    history.retain(|message| !message.get("is_demo").is_true());
+    let opening = history.iter().take(3).map(|message| message.get("content"));
+    let first_step = steps.iter().take(1).flat_map(|step| [step.get("response"), step.get("execution_time")]);
     let origin = Key::of(opening.chain(first_step).map(|json| json.text_or_json().into_owned()));
     let setting = Setting {
         session: Run::name(None, origin),
@@ -32,10 +32,10 @@ fn read_attempt(record: &Members, out: &mut Collector) {
         ..Setting::default()
     };
     let mut run = Run::new(setting, origin, out);
-    let (mut states, mut has_begun) = (steps.iter().map(|Object(step)| step.get("state")), false);
+    let (mut states, mut has_begun) = (steps.iter().map(|step| step.get("state")), false);
     // A step's state is the one that its action left.
     let mut state = states.clone().next().unwrap_or_default();
-    for Object(message) in &history {
+    for &message in &history {
         match message.get("role").word() {
             "system" => {}
             "assistant" => {
@@ -46,18 +46,18 @@ fn read_attempt(record: &Members, out: &mut Collector) {
             }
             _ if !has_begun => run.user(message.get("content")),
             _ => {
-                let id = message.get("tool_call_ids").items().first().copied().unwrap_or(message.get("tool_call_id"));
+                let id = message.get("tool_call_ids").items().next().unwrap_or(message.get("tool_call_id"));
                 run.result(&id.text(), message.get("content"), false, out);
             }
         }
     }
-    for Object(step) in steps.iter().filter(|_| history.is_empty()) {
+    for &step in steps.iter().filter(|_| history.is_empty()) {
         propose(step, &mut run, out);
         run.result("", step.get("observation"), false, out);
     }
 }
 
-fn propose(message: &Members, run: &mut Run, out: &mut Collector) {
+fn propose(message: Json, run: &mut Run, out: &mut Collector) {
     let reply = Reply::of_assistant(Json::NULL, message.get("tool_calls"));
     reply.calls.iter().for_each(|call| run.call(&call.id, &call.name, &call.arguments, None, out));
     let action = message.get("action").text();

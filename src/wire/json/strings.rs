@@ -3,37 +3,51 @@ use std::sync::LazyLock;
 
 use memchr::{memchr, memmem};
 
-use super::is_escaped;
+use super::skip::is_escaped;
 
+/// The bytes as text, with U+FFFD for those that are not UTF-8.
 pub fn utf8(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+/// A word whose lowest set bit lies in the first byte of `block` that equals `byte`. Zero if none does.
+#[inline(always)]
+pub(super) fn matches_in(block: [u8; 16], byte: u8) -> u128 {
+    const ONES: u128 = u128::MAX / 0xff;
+    let word = u128::from_le_bytes(block) ^ (ONES * u128::from(byte));
+    word.wrapping_sub(ONES) & !word & (ONES << 7)
 }
 
 /// Decodes the inside of a JSON string, stopping soon after `limit` bytes of it.
-pub fn unescape(escaped: &[u8], limit: usize) -> Cow<'_, str> {
-    let mut end = limit.min(escaped.len());
-    while escaped.get(end).is_some_and(|byte| byte & 0xc0 == 0x80) {
-        end += 1;
-    }
-    if memchr(b'\\', &escaped[..end]).is_none() {
-        return utf8(&escaped[..end]);
-    }
-    let mut text = Vec::with_capacity(end);
-    let mut at = 0;
+pub fn unescape(escaped: &str, limit: usize) -> Cow<'_, str> {
+    let (bytes, end) = (escaped.as_bytes(), escaped.ceil_char_boundary(limit));
+    let Some(mut at) = memchr(b'\\', &bytes[..end]) else { return escaped[..end].into() };
+    let mut text = Vec::with_capacity(end + 16);
+    text.extend_from_slice(&bytes[..at]);
     while at < end {
-        let plain = memchr(b'\\', &escaped[at..end]).unwrap_or(end - at);
-        text.extend_from_slice(&escaped[at..at + plain]);
-        at += plain;
-        if at < end {
-            let (character, length) = escape(&escaped[at..]);
-            text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        if bytes[at] == b'\\' {
+            let (character, length) = escape(&bytes[at..]);
+            match character.is_ascii() {
+                true => text.push(character as u8),
+                false => text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            }
             at += length;
+        } else if let Some(block) = bytes[at..end].first_chunk() {
+            // Escapes lie close together, so copying a whole block and taking some back beats searching first.
+            let plain = matches_in(*block, b'\\').trailing_zeros() as usize / 8;
+            text.extend_from_slice(block);
+            text.truncate(text.len() - block.len() + plain);
+            at += plain;
+        } else {
+            text.push(bytes[at]);
+            at += 1;
         }
     }
     Cow::Owned(String::from_utf8(text).unwrap_or_else(|error| utf8(error.as_bytes()).into_owned()))
 }
 
 /// The character that the escape at the start of `bytes` stands for, and the escape's length.
+#[inline]
 fn escape(bytes: &[u8]) -> (char, usize) {
     match bytes.get(1) {
         Some(b'n') => ('\n', 2),
