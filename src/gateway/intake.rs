@@ -33,8 +33,8 @@ pub async fn run(gateway: Arc<Gateway>, api: Api, head: Parts, body: Bytes) -> R
     let kept = if terms.withholds { body.clone() } else { Bytes::new() };
     let reply = gateway.provider.send(&head, body).await?;
     // A reply that is compressed against our wish cannot be read, which matters only if it must be.
-    let is_packed = reply.headers().get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity");
-    if !reply.status().is_success() || (is_packed && !terms.withholds) {
+    let is_packed = reply.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity");
+    if !reply.status.is_success() || (is_packed && !terms.withholds) {
         return Ok(upstream::unchanged(reply));
     }
     let conversation = reading.await.ok().flatten().ok_or_else(internal)?;

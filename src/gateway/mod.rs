@@ -22,6 +22,7 @@ mod server;
 mod steps;
 mod stream;
 mod terms;
+mod transport;
 mod upstream;
 mod whole;
 

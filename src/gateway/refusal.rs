@@ -63,14 +63,6 @@ impl Refusal {
     }
 }
 
-impl From<reqwest::Error> for Refusal {
-    fn from(error: reqwest::Error) -> Self {
-        let status = if error.is_timeout() { StatusCode::GATEWAY_TIMEOUT } else { StatusCode::BAD_GATEWAY };
-        // The query may hold a key.
-        Self::new(status, format_args!("the upstream failed: {:#}", anyhow::Error::from(error.without_url())))
-    }
-}
-
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         (self.status, [(header::CONTENT_TYPE, "application/json")], self.body().to_string()).into_response()

@@ -1,16 +1,17 @@
 //! The provider behind the gateway.
 
 use std::str::FromStr;
-use std::time::Duration;
 
+use anyhow::Result;
 use axum::body::Body;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Request, StatusCode, header};
 use axum::response::Response;
 use bytes::Bytes;
 use url::Url;
 
 use super::refusal::Refusal;
+use super::transport::{Incoming, Transport};
 
 /// Headers that describe one connection or one encoding of a body, and so end at the gateway.
 const NOT_FORWARDED: [&str; 12] = [
@@ -64,27 +65,25 @@ impl Upstream {
 }
 
 pub struct Provider {
-    client: reqwest::Client,
+    transport: Transport,
     pub base: Upstream,
 }
 
 impl Provider {
-    pub fn new(base: Upstream) -> reqwest::Result<Self> {
-        let client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(20))
-            // A model can think for a long time before its first byte.
-            .read_timeout(Duration::from_secs(3600));
-        Ok(Self { client: client.build()?, base })
+    pub fn new(base: Upstream) -> Result<Self> {
+        Ok(Self { transport: Transport::to(&base.as_str().parse()?)?, base })
     }
 
     /// Sends the client's request, with its own key, and this body.
-    pub async fn send(&self, head: &Parts, body: Bytes) -> Result<reqwest::Response, Refusal> {
+    pub async fn send(&self, head: &Parts, body: Bytes) -> Result<Incoming, Refusal> {
         let target = head.uri.path_and_query().map_or("", |target| target.as_str());
         let url = format!("{}{}", self.base.as_str(), target.strip_prefix("/v1").unwrap_or(target));
-        let request = self.client.request(head.method.clone(), url).headers(forwarded(&head.headers));
-        let response = request.header(header::ACCEPT_ENCODING, "identity").body(body).send().await?;
-        if response.status().is_redirection() && response.status() != StatusCode::NOT_MODIFIED {
+        let request = Request::builder().method(&head.method).uri(url).body(Body::from(body));
+        let mut request = request.map_err(Refusal::bad_request)?;
+        *request.headers_mut() = forwarded(&head.headers);
+        request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let response = self.transport.send(request).await?;
+        if response.status.is_redirection() && response.status != StatusCode::NOT_MODIFIED {
             // A client that followed it would go round the gate.
             return Err(Refusal::bad_gateway(
                 "the upstream redirects; give --upstream the address that it redirects to",
@@ -101,12 +100,12 @@ fn forwarded(headers: &HeaderMap) -> HeaderMap {
 }
 
 /// The upstream's status and headers, still without a body.
-pub fn head_of(reply: &reqwest::Response) -> Response {
+pub fn head_of(reply: &Incoming) -> Response {
     let mut response = Response::default();
-    (*response.status_mut(), *response.headers_mut()) = (reply.status(), forwarded(reply.headers()));
+    (*response.status_mut(), *response.headers_mut()) = (reply.status, forwarded(&reply.headers));
     response
 }
 
-pub fn unchanged(reply: reqwest::Response) -> Response {
-    head_of(&reply).map(|_| Body::from_stream(reply.bytes_stream()))
+pub fn unchanged(reply: Incoming) -> Response {
+    head_of(&reply).map(|_| reply.into_body())
 }

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::edit::{as_client_reads, items_mut, remove, set, with_member};
 use super::exchange::{Exchange, Ruling, is_left_without_calls};
 use super::refusal::Refusal;
+use super::transport::Incoming;
 use super::upstream::head_of;
 use crate::wire::{Api, Json, Reply};
 
 const LARGEST_REPLY: usize = 128 << 20;
 
-pub async fn respond(mut exchange: Exchange, reply: reqwest::Response) -> Result<Response, Refusal> {
+pub async fn respond(mut exchange: Exchange, reply: Incoming) -> Result<Response, Refusal> {
     let head = head_of(&reply);
     let bytes = collect(reply).await?;
     let text = String::from_utf8_lossy(&bytes);
@@ -21,7 +22,7 @@ pub async fn respond(mut exchange: Exchange, reply: reqwest::Response) -> Result
     Ok(head.map(|_| body.map_or_else(|| Body::from(bytes), Body::from)))
 }
 
-async fn collect(mut reply: reqwest::Response) -> Result<Vec<u8>, Refusal> {
+async fn collect(mut reply: Incoming) -> Result<Vec<u8>, Refusal> {
     let mut bytes = Vec::new();
     while let Some(chunk) = reply.chunk().await? {
         if bytes.len() + chunk.len() > LARGEST_REPLY {

@@ -115,6 +115,8 @@ class Handler(BaseHTTPRequestHandler):
         whole, events = build[path](self.server.reply(body), len(self.server.requests))
         self.send_response(200)
         self.send_header("content-type", "text/event-stream" if body.get("stream") else "application/json")
+        if not body.get("stream"):
+            self.send_header("content-length", str(len(json.dumps(whole))))
         self.end_headers()
         self.wfile.write(("".join(map(framed, events)) if body.get("stream") else json.dumps(whole)).encode())
 
@@ -125,9 +127,11 @@ class Handler(BaseHTTPRequestHandler):
 class Model(ThreadingHTTPServer):
     """`reply` turns a request into parts: text, or what `call` makes."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.requests, self.reply = f"http://127.0.0.1:{self.server_port}", [], None
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url, self.requests, self.reply = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}", [], None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def script(self, *replies):
@@ -140,10 +144,11 @@ class Model(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def serve(binary, folder, model, *args):
+def serve(binary, folder, model, *args, env=None):
     """Runs the gateway in `folder`, and gives its address without `/v1`."""
     command = [binary, "serve", "--upstream", model.url, "--listen", "127.0.0.1:0", *args]
-    with subprocess.Popen(command, cwd=folder, env={"HOME": str(folder)}, stdout=subprocess.PIPE, text=True) as gateway:
+    env = {"HOME": str(folder)} | (env or {})
+    with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as gateway:
         try:
             yield gateway.stdout.readline().split()[2].removesuffix("/v1,")
         finally:

@@ -2,15 +2,18 @@
 
 use std::collections::VecDeque;
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::mpsc::Sender;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until};
 
 use crate::gateway::refusal::Refusal;
+use crate::gateway::transport::Incoming;
 use crate::wire::{Api, Event, EventDecoder};
 
 /// A client hears something this often, even while a long call is held back.
@@ -18,6 +21,8 @@ const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
 pub struct Sink {
     sender: Sender<Bytes>,
+    /// The server would queue sixteen writes for a client that reads slowly, so each waits for the one before.
+    turn: Arc<Semaphore>,
     api: Api,
     pending: String,
     last_sent: Instant,
@@ -26,7 +31,8 @@ pub struct Sink {
 
 impl Sink {
     pub fn new(sender: Sender<Bytes>, api: Api) -> Self {
-        Self { sender, api, pending: String::new(), last_sent: Instant::now(), sequence: 0 }
+        let turn = Arc::new(Semaphore::new(1));
+        Self { sender, turn, api, pending: String::new(), last_sent: Instant::now(), sequence: 0 }
     }
 
     pub fn forward(&mut self, name: &str, data: &str) {
@@ -52,9 +58,23 @@ impl Sink {
     /// Waits until the client has taken what is pending. A client that has gone is noticed by the source.
     pub async fn flush(&mut self) {
         if !self.pending.is_empty() {
-            let _ = self.sender.send(std::mem::take(&mut self.pending).into()).await;
+            let turn = self.turn.clone().acquire_owned().await.ok();
+            let writing = Writing { text: std::mem::take(&mut self.pending), _turn: turn };
+            let _ = self.sender.send(Bytes::from_owner(writing)).await;
             self.last_sent = Instant::now();
         }
+    }
+}
+
+/// Text on its way to the client. The server drops it once it is written, which ends its turn.
+struct Writing {
+    text: String,
+    _turn: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Writing {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
     }
 }
 
@@ -71,7 +91,7 @@ impl Break {
 }
 
 pub struct Source {
-    reply: Option<reqwest::Response>,
+    reply: Option<Incoming>,
     unread: Bytes,
     decoder: EventDecoder,
     ready: VecDeque<Event>,
@@ -79,9 +99,9 @@ pub struct Source {
 
 impl Source {
     /// A fast provider's bytes are taken this many at a time, so that their copies stay small.
-    const BITE: usize = 8 << 10;
+    const BITE: usize = 4 << 10;
 
-    pub fn new(reply: reqwest::Response) -> Self {
+    pub fn new(reply: Incoming) -> Self {
         Self { reply: Some(reply), unread: Bytes::new(), decoder: EventDecoder::default(), ready: VecDeque::new() }
     }
 
@@ -106,7 +126,7 @@ impl Source {
                         () = sleep_until(sink.last_sent + KEEP_ALIVE) => continue,
                     },
                 };
-                let Some(bytes) = chunk.map_err(|error| Break::Upstream(error.into()))? else {
+                let Some(bytes) = chunk.map_err(Break::Upstream)? else {
                     self.ready.extend(self.decoder.finish());
                     self.reply = None;
                     break;

@@ -14,6 +14,7 @@ use axum::response::Response;
 use tokio::sync::mpsc;
 
 use super::exchange::Exchange;
+use super::transport::Incoming;
 use super::upstream::head_of;
 use crate::wire::Api;
 use ends::{Sink, Source};
@@ -22,7 +23,7 @@ use ends::{Sink, Source};
 const KEPT_TEXT: usize = 8 << 10;
 const DONE: &str = "[DONE]";
 
-pub fn respond(mut exchange: Exchange, reply: reqwest::Response) -> Response {
+pub fn respond(mut exchange: Exchange, reply: Incoming) -> Response {
     let (sender, mut receiver) = mpsc::channel(1);
     let head = head_of(&reply);
     tokio::spawn(async move {
