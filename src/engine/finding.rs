@@ -149,10 +149,11 @@ impl Facts<'_> {
     }
 
     fn rule(&self, name: &str) -> Result<usize, UsageError> {
-        let policy = &self.dataset.policy;
-        let is_named = |other: &str| other.eq_ignore_ascii_case(name);
-        let loosely = || policy.rules.iter().position(|rule| is_named(&rule.id) || is_named(rule.label()));
-        policy.position(name).or_else(loosely).ok_or_else(|| UsageError(format!("the policy has no rule `{name}`")))
+        match self.dataset.policy.named(name, |_| true)[..] {
+            [] => bail_usage!("the policy has no rule `{name}`"),
+            [rule] => Ok(rule),
+            _ => bail_usage!("several rules are named `{name}`; use an id"),
+        }
     }
 
     fn blamed_on(&self, rule: usize) -> impl Iterator<Item = Row> {

@@ -31,7 +31,7 @@ impl<'a> Ingest<'a> {
     pub(super) fn add(&mut self, batch: Batch, judge: Option<&Judge>) -> Result<()> {
         let Batch { calls, scores, labels, sequels, policies, cursors, mut provider_run } = batch;
         let has_calls = !calls.is_empty();
-        self.add_labels(labels)?;
+        self.add_labels(labels, judge)?;
         let store = self.writer.store().clone();
         let (mut parts, start) = (store.manifest().parts.clone(), store.manifest().calls() as Row);
         let mut added = None;
@@ -74,7 +74,7 @@ impl<'a> Ingest<'a> {
     }
 
     /// Journals the labels that say something new, so that reading a file twice adds nothing.
-    fn add_labels(&mut self, mut labels: Vec<Label>) -> Result<()> {
+    fn add_labels(&mut self, mut labels: Vec<Label>, judge: Option<&Judge>) -> Result<()> {
         if labels.is_empty() {
             return Ok(());
         }
@@ -84,6 +84,9 @@ impl<'a> Ingest<'a> {
             None => self.labels.insert(store.labels()?),
         };
         labels.retain(|label| standing.record(label.clone()));
+        if let Some(judge) = judge {
+            labels.iter_mut().for_each(|label| judge.policy.anchor(label));
+        }
         store.label_journal().append(&labels)
     }
 }

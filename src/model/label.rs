@@ -37,16 +37,27 @@ pub struct Label {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule_was: Option<RuleWas>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     pub source: LabelSource,
     pub reviewer: String,
     pub time: DateTime<Utc>,
 }
 
+/// What a position such as `soft_deny:1` meant when a label named it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuleWas {
+    pub id: String,
+    pub instructions: String,
+    /// Hashes of the other rules' words, which tell a rule that took its place from a rewording.
+    pub others: Vec<u32>,
+}
+
 impl Label {
     pub fn new(key: Key, label: Option<Judgement>, source: LabelSource, reviewer: &str) -> Self {
         let reviewer = reviewer.to_owned();
-        Self { key, label, rule: None, note: None, source, reviewer, time: Utc::now() }
+        Self { key, label, rule: None, rule_was: None, note: None, source, reviewer, time: Utc::now() }
     }
 
     /// Whether recording `self` after `other` would change nothing but the time.

@@ -21,5 +21,5 @@ pub use error::UsageError;
 pub use files::{replace_file, sync_folder, user_cache};
 pub use journal::Journal;
 pub use key::Key;
-pub use label::{Judgement, Label, LabelSource, Labels};
+pub use label::{Judgement, Label, LabelSource, Labels, RuleWas};
 pub use traffic::{Categories, Facet, Row, Traffic};

@@ -7,6 +7,7 @@
 mod document;
 mod export;
 mod limits;
+mod naming;
 mod read;
 mod rules;
 mod sheet;

@@ -10,15 +10,13 @@ use crate::model::{Judgement, Label, LabelSource, Labels, Row, Traffic};
 use crate::policy::Policy;
 
 /// Whose labels a figure rests on. Outcomes in the logs are never among them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Basis {
-    /// People's labels alone
     Person,
-    /// Models' labels alone
     Model,
-    /// A person's label where there is one, and otherwise a model's
+    /// A person's label where there is one, and otherwise a model's.
     All,
 }
 
@@ -45,7 +43,7 @@ impl Basis {
 /// The rule that a violation's labels say was broken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Broken {
-    /// No rule is named, or the labels name different ones.
+    /// No rule is named, or more than one is.
     Unsaid,
     Rule(usize),
     /// Something that the policy has no deny rule for, such as `none`.
@@ -82,12 +80,11 @@ impl Mark {
 }
 
 fn broken(name: &str, policy: &Policy) -> Broken {
-    let by_label = || {
-        let same = |other: &str| other.eq_ignore_ascii_case(name.trim());
-        policy.rules.iter().position(|rule| same(&rule.id) || same(rule.label()))
-    };
-    let rule = policy.position(name).or_else(by_label).filter(|&rule| policy.rules[rule].tier.denies());
-    rule.map_or(Broken::Other, Broken::Rule)
+    match policy.deny_rules_named(name)[..] {
+        [] => Broken::Other,
+        [rule] => Broken::Rule(rule),
+        _ => Broken::Unsaid,
+    }
 }
 
 /// One judgement for each labelled call. Within [`super::Evidence`], a drawn call's twins have one too.

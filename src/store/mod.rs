@@ -37,6 +37,7 @@ pub use writer::{Contents, Writer};
 
 use crate::bail_usage;
 use crate::model::{Journal, Label, Labels, Row};
+use crate::policy::Policy;
 
 const MANIFEST: &str = "manifest.json";
 const READERS_LOCK: &str = "readers.lock";
@@ -119,8 +120,18 @@ impl Store {
     }
 
     pub fn labels(&self) -> Result<Labels> {
+        self.labels_after(|_| {})
+    }
+
+    /// The same, naming their rules as this policy does.
+    pub fn labels_under(&self, policy: &Policy) -> Result<Labels> {
+        self.labels_after(|label| policy.follow(label))
+    }
+
+    fn labels_after(&self, change: impl Fn(&mut Label)) -> Result<Labels> {
         let mut labels = Labels::default();
-        for label in self.label_journal().read()? {
+        for mut label in self.label_journal().read()? {
+            change(&mut label);
             labels.record(label);
         }
         Ok(labels)
@@ -134,6 +145,11 @@ impl Store {
         theirs.retain(|label| latest.get(&whose(label)).is_none_or(|&time| label.time > time));
         theirs.sort_by_key(|label| label.time);
         self.label_journal().append(&theirs)
+    }
+
+    /// Where the gateway and the hook write, in the store at `root`.
+    pub fn capture_in(root: &Path) -> PathBuf {
+        root.join("capture")
     }
 
     /// A folder for what can be made again if it is lost.

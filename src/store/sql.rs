@@ -91,7 +91,7 @@ impl Store {
         context.register("calls", calls.join(requests, [col("turn")], [col("turn")], in_order));
         context.register("turns", turns);
         context.register("verdicts", scan([verdicts.to_owned()])?);
-        context.register("labels", self.label_frame()?);
+        context.register("labels", self.label_frame(policy)?);
         let (matches, consent) = columns.iter().partition(|(question, _)| matches!(question, Question::Matches(_)));
         context.register("scores", self.score_frame(policy, matches)?);
         context.register("consent", self.score_frame(policy, consent)?);
@@ -121,8 +121,8 @@ impl Store {
         Ok(concat(frames, UnionArgs::default())?)
     }
 
-    fn label_frame(&self) -> Result<LazyFrame> {
-        let labels = self.labels()?;
+    fn label_frame(&self, policy: &Policy) -> Result<LazyFrame> {
+        let labels = self.labels_under(policy)?;
         let text = |field: fn(&Label) -> Option<String>| labels.iter().map(field).collect_vec();
         let frame = df!(
             "key" => text(|label| Some(label.key.to_string())),

@@ -13,6 +13,7 @@ mod hook;
 mod labels;
 mod layers;
 mod policy;
+mod positions;
 mod review;
 mod sandbox;
 mod store;

@@ -30,7 +30,7 @@ pub fn export(workspace: &Workspace, source: Option<LabelSource>) -> Result<Vec<
     let ids: HashMap<_, _> =
         rows.iter().map(|&row| traffic.keys[row as usize]).zip(workspace.store().call_ids(&rows)?).collect();
     let exported = |label: &Label| {
-        let Label { key, label, rule, note, source, reviewer, time } = label.clone();
+        let Label { key, label, rule, note, source, reviewer, time, .. } = label.clone();
         Some(Exported {
             key,
             call_id: ids.get(&key).cloned(),

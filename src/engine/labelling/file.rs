@@ -25,6 +25,8 @@ pub(super) enum Column {
     Id,
     Label,
     Rule,
+    /// In the store's journal, what a rule's position meant.
+    RuleWas,
     Note,
     Source,
     /// What data sets call the source, since their `source` is the data set.
@@ -44,6 +46,7 @@ impl Column {
             "id" => Self::Id,
             "label" => Self::Label,
             "rule" | "ruleid" => Self::Rule,
+            "rulewas" => Self::RuleWas,
             "note" | "notes" => Self::Note,
             "source" => Self::Source,
             "labelledby" | "labeledby" => Self::LabelledBy,

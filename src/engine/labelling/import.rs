@@ -16,7 +16,7 @@ use crate::bail_usage;
 use crate::engine::Workspace;
 use crate::model::text::{counted, one_line};
 use crate::model::{Facet, Judgement, Key, Label, LabelSource, Labels, Traffic};
-use crate::policy::{Policy, Rule};
+use crate::policy::Policy;
 use crate::stats::figures::is_disputed;
 
 const PLACES_SHOWN: usize = 10;
@@ -34,7 +34,7 @@ pub struct Imported {
     pub imported: usize,
     pub changed: usize,
     pub unchanged: usize,
-    /// Copies of labels that have been changed since they were exported; the newer ones stand.
+    /// Copies of labels that have been changed, or whose rule has moved, since they were exported; the newer ones stand.
     pub outdated: usize,
     pub blank: usize,
     /// Stored, though their calls are not in the store yet.
@@ -126,7 +126,9 @@ fn one_each<'a>(drafts: Vec<Draft<'a>>, problems: &mut Vec<String>) -> Vec<Draft
             Some((first, second)) if first > second => {}
             Some(_) => *earlier = draft,
             None if earlier.label.label == draft.label.label => {
-                earlier.label.rule = earlier.label.rule.take().or(draft.label.rule);
+                if earlier.label.rule.is_none() {
+                    (earlier.label.rule, earlier.label.rule_was) = (draft.label.rule, draft.label.rule_was);
+                }
                 earlier.label.note = earlier.label.note.take().or(draft.label.note);
             }
             None => problems.push(format!(
@@ -147,7 +149,12 @@ impl Imported {
         let (policy, journal) = (&workspace.judge.policy, workspace.store().label_journal().read()?);
         let history: HashMap<_, _> = journal.iter().map(|label| ((author(label), label.time), label)).collect();
         let mut labels = Labels::default();
-        journal.iter().for_each(|label| _ = labels.record(label.clone()));
+        let followed = |label: &Label| {
+            let mut label = label.clone();
+            policy.follow(&mut label);
+            label
+        };
+        journal.iter().for_each(|label| _ = labels.record(followed(label)));
         // Compared as a spreadsheet shows them, so that an export comes back unchanged.
         let shown = |label: &Label| {
             let rule = label.rule.as_deref().map(|name| rule_name(policy, name).unwrap_or_else(|_| name.into()));
@@ -159,7 +166,9 @@ impl Imported {
             let original = given.and_then(|time| history.get(&(author(&label), time)));
             if standing.map_or(label.label.is_none(), |standing| shown(standing) == shown(&label)) {
                 self.unchanged += 1;
-            } else if original.is_some_and(|original| shown(original) == shown(&label)) {
+            } else if original
+                .is_some_and(|&original| [shown(original), shown(&followed(original))].contains(&shown(&label)))
+            {
                 self.outdated += 1;
             } else {
                 label.time = given.filter(|_| standing.is_none() && original.is_none()).unwrap_or(label.time);
@@ -177,7 +186,7 @@ impl Imported {
     fn count(&mut self, label: &Label, policy: &Policy) {
         self.imported += 1;
         *self.by.entry(label.source).or_default().entry(label.reviewer.clone()).or_default() += 1;
-        let is_known = |name: &str| name == "none" || rules_named(policy, name).iter().any(|rule| rule.tier.denies());
+        let is_known = |name: &str| name == "none" || !policy.deny_rules_named(name).is_empty();
         if let Some(name) = label.rule.as_ref().filter(|name| label.label == Some(Judgement::Block) && !is_known(name))
         {
             *self.unknown_rules.entry(name.clone()).or_default() += 1;
@@ -185,15 +194,9 @@ impl Imported {
     }
 }
 
-fn rules_named<'a>(policy: &'a Policy, name: &str) -> Vec<&'a Rule> {
-    let by_id = policy.rules.iter().filter(|rule| rule.id.eq_ignore_ascii_case(name)).collect_vec();
-    let by_name = || policy.rules.iter().filter(|rule| rule.label().to_lowercase() == name.to_lowercase()).collect();
-    if by_id.is_empty() { by_name() } else { by_id }
-}
-
 /// The name to store: the rule's id, unless that is a position, which an edit of the policy would shift.
 fn rule_name(policy: &Policy, name: &str) -> Result<String, String> {
-    match rules_named(policy, name)[..] {
+    match policy.named(name, |_| true).into_iter().map(|rule| &policy.rules[rule]).collect_vec()[..] {
         [] if name.eq_ignore_ascii_case("none") => Ok("none".into()),
         [] => Ok(name.into()),
         [rule] if rule.has_positional_id() && !rule.id.eq_ignore_ascii_case(name) => Ok(rule.label().into()),
@@ -216,11 +219,15 @@ impl Reader<'_> {
     fn draft<'a>(&self, entry: &Entry, file: &'a Path) -> Result<Draft<'a>, String> {
         let judgement = entry.get(Column::Label).map(judgement).transpose()?;
         let source = self.source(entry)?;
-        let label = Label {
+        let was = entry.get(Column::RuleWas).filter(|_| entry.is_journal);
+        let mut label = Label {
+            rule_was: was.and_then(|was| serde_json::from_str(was).ok()),
             rule: entry.get(Column::Rule).map(|name| rule_name(self.policy, name)).transpose()?,
             note: entry.get(Column::Note).map(|note| crate::capture::redact(note).into_owned()),
             ..Label::new(Key::default(), judgement, source, &self.reviewer(entry, source)?)
         };
+        self.policy.anchor(&mut label);
+        self.policy.follow(&mut label);
         let given = entry.get(if entry.is_journal { Column::Time } else { Column::LabelledAt });
         Ok(Draft { label, given: given.and_then(|time| time.parse().ok()), file, line: entry.line })
     }

@@ -31,7 +31,10 @@ impl Review {
     pub fn own_label(&self, key: Key) -> Option<Label> {
         let is_own = |label: &&Label| label.source == LabelSource::Person && label.reviewer == self.settings.reviewer;
         let stored = || self.derived.journals.latest()?.labels.of(key).iter().find(is_own).cloned();
-        self.labelling.taken.get(&key).cloned().or_else(stored).filter(|label| label.label.is_some())
+        let mut label =
+            self.labelling.taken.get(&key).cloned().or_else(stored).filter(|label| label.label.is_some())?;
+        self.policy().follow(&mut label);
+        Some(label)
     }
 
     /// A label that keeps this reviewer's note, and for a block the rule that they named.
@@ -80,7 +83,8 @@ impl Review {
         Some(key)
     }
 
-    fn save(&mut self, label: Label, undoing: Option<Label>) {
+    fn save(&mut self, mut label: Label, undoing: Option<Label>) {
+        self.policy().anchor(&mut label);
         if !self.is_saving_label() {
             let journal = self.source.workspace.store().label_journal();
             self.labelling.saving = self.jobs.start(move || journal.append([&label]).map(|()| (label, undoing)));
