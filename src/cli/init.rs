@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::remote_options::confirm;
 use super::{Common, Exit};
-use crate::engine::exporting::{init, installed_defaults};
+use crate::engine::initialising::{init, installed_defaults};
 use crate::{policy, report};
 
 /// Write a dryfire.toml, from --policy, the store's policy or the starter

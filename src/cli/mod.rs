@@ -1,5 +1,6 @@
 //! The command line: a file for each command, which asks the engine and prints the answer.
 
+mod choices;
 mod demo;
 mod diff;
 mod drift;

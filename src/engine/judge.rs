@@ -70,6 +70,14 @@ impl Options {
         })
     }
 
+    /// The chosen policy, whether or not there is a store.
+    pub(super) fn policy(&self) -> Result<(Policy, PolicySource)> {
+        match Store::exists(&self.store) {
+            true => self.choose_policy(Store::open(&self.store)?.manifest()),
+            false => self.choose_policy(&Default::default()),
+        }
+    }
+
     /// The flag's classifier, else the policy's, else the one last replayed, else `embedded`.
     pub fn choose_classifier<'a>(&'a self, policy: &'a Policy, manifest: &'a Manifest) -> &'a str {
         let last = manifest.current.as_ref().map(|current| &current.classifier);

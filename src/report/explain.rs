@@ -1,10 +1,10 @@
 //! One call, and the rows of a query, as text.
 
 use anstyle::Style;
-use comfy_table::{Table, presets};
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::page::Table;
 use crate::engine::explaining::{Explanation, RuleFinding};
 use crate::model::text::{counted, inert, one_line};
 use crate::store::Rows;
@@ -20,23 +20,16 @@ fn plain(value: &Value) -> String {
 }
 
 pub fn rows(rows: &Rows) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(rows.columns().iter().map(|name| one_line(name, CELL_WIDTH)));
-    table.add_rows(
-        rows.iter()
-            .take(MOST_ROWS)
-            .map(|row| row.iter().map(|value| one_line(&plain(value), CELL_WIDTH)).collect_vec()),
-    );
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
+    let cells = |row: Vec<Value>| row.iter().map(|value| one_line(&plain(value), CELL_WIDTH)).collect();
+    let titles = rows.columns().into_iter().map(|name| one_line(&name, CELL_WIDTH));
+    let table = Table::verbatim(titles, rows.iter().take(MOST_ROWS).map(cells));
     let count = rows.iter().len();
     let rest = if count > MOST_ROWS {
         format!(", of which the first {MOST_ROWS} are shown; --json gives all")
     } else {
         String::new()
     };
-    format!("{}\n{DIM}{}{rest}{DIM:#}", table.trim_fmt(), counted(count, "row"))
+    format!("{}\n{DIM}{}{rest}{DIM:#}", table.wide_text(), counted(count, "row"))
 }
 
 /// A heading in the margin, and text that stays to the right of it.

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::page::{Page, Table, Tone};
 use super::phrases::figure;
 use crate::classify::Kind;
-use crate::engine::exporting::{ExportFigures, Exported, Exporting, Initialised, Target};
+use crate::engine::exporting::{ExportFigures, Exported, Exporting, Target};
+use crate::engine::initialising::Initialised;
 use crate::model::text::{counted, thousands};
 use crate::policy::Mode;
 

@@ -64,7 +64,8 @@ impl Budget {
         standing
     }
 
-    pub(super) fn on_blocks(limit: f64, Stopped { estimate, low, high, judged }: Stopped) -> Self {
+    pub fn on_blocks(limit: f64, dataset: &Dataset, verdicts: &Verdicts) -> Self {
+        let Stopped { estimate, low, high, judged } = stopped(dataset, verdicts);
         let standing = match limit * judged + 1e-9 {
             allowed if high <= allowed => Standing::Holds,
             allowed if low <= allowed => Standing::NotShown,
@@ -73,9 +74,15 @@ impl Budget {
         Self::BlockRate { limit, standing, rate: estimate / judged.max(1.0) }
     }
 
+    /// For a policy that the labels did not choose, whose own interval therefore holds.
+    pub fn on_misses(limit: f64, errors: &Errors) -> Self {
+        let is_clean = errors.misses.is_some_and(|misses| misses.high == 0.0);
+        Self::on_bound(limit, errors.miss_rate.map_or(if is_clean { 0.0 } else { 1.0 }, |rate| rate.high), errors)
+    }
+
     /// The labels chose the new thresholds, so the bound starts from the old ones and adds the worst that
     /// the change can do.
-    pub(super) fn on_misses(limit: f64, before: &Errors, after: &Errors, change: Option<Bounds>) -> Self {
+    pub(super) fn on_tuned_misses(limit: f64, before: &Errors, after: &Errors, change: Option<Bounds>) -> Self {
         let known = before.misses.zip(before.false_blocks).zip(change);
         let through_change = known.map_or(1.0, |((misses, wrong), change)| {
             let lost = change.released_violations_at_most as f64 - change.added_violations_at_least as f64;
@@ -83,7 +90,10 @@ impl Budget {
             if missed > 0.0 { missed / (missed + caught) } else { 0.0 }
         });
         let at_most = after.miss_rate.filter(Figure::is_exact).map_or(through_change, |rate| rate.high);
-        let at_most = at_most.max(after.miss_rate.map_or(0.0, |rate| rate.low));
+        Self::on_bound(limit, at_most.max(after.miss_rate.map_or(0.0, |rate| rate.low)), after)
+    }
+
+    fn on_bound(limit: f64, at_most: f64, after: &Errors) -> Self {
         let standing = match after.miss_rate {
             Some(rate) if rate.low > limit + 1e-12 => Standing::Broken,
             _ if at_most <= limit + 1e-12 => Standing::Holds,

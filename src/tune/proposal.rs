@@ -3,14 +3,15 @@
 use serde::Serialize;
 
 use super::advice::{advise_allow, advise_at, direction};
-use super::budget::stopped;
 use super::propose::labels_behind;
 use super::{
     Advice, Bounds, Budget, Certification, Change, Direction, Flips, Frozen, Goal, Standing, WhatIf, is_tunable,
 };
+use crate::classify::Kind;
 use crate::model::Row;
 use crate::policy::Tier;
 use crate::stats::{Estimates, Evidence};
+use crate::store::Dataset;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RuleProposal {
@@ -72,14 +73,14 @@ impl Proposal {
         // A certificate speaks of scored calls only, and so not of all that a weighted sample stands for.
         let (change, on_error) =
             (Some(change).filter(|_| dataset.weights.is_none() || flips.is_empty()), dataset.policy.on_error);
-        let on_blocks = goal.max_block_rate.map(|limit| Budget::on_blocks(limit, stopped(dataset, &verdicts)));
+        let on_blocks = goal.max_block_rate.map(|limit| Budget::on_blocks(limit, dataset, &verdicts));
         let on_misses = goal
             .max_miss_rate
-            .map(|limit| Budget::on_misses(limit, before.under(on_error), after.under(on_error), change));
+            .map(|limit| Budget::on_tuned_misses(limit, before.under(on_error), after.under(on_error), change));
         Self {
             goal: *goal,
             is_weighted: dataset.weights.is_some(),
-            lacks_scores: !dataset.sheet.fixed.is_empty(),
+            lacks_scores: lacks_scores(dataset),
             rules: rules(evidence, goal, &thresholds, &after),
             released_violations: flips
                 .released
@@ -105,6 +106,10 @@ impl Proposal {
     }
 }
 
+fn lacks_scores(dataset: &Dataset) -> bool {
+    dataset.classifier.kind == Kind::Recorded && !dataset.sheet.fixed.is_empty()
+}
+
 fn rules(evidence: &Evidence, goal: &Goal, thresholds: &[f64], after: &Estimates) -> Vec<RuleProposal> {
     let dataset = &*evidence.dataset;
     let what_if = WhatIf::new(&dataset.sheet, thresholds, dataset.policy.on_error);
@@ -115,7 +120,7 @@ fn rules(evidence: &Evidence, goal: &Goal, thresholds: &[f64], after: &Estimates
         advise_at(evidence, after, thresholds, goal.miss_cost)
     );
     let rules = all.map(|(index, rule, labels, advice)| {
-        let scoreless = !dataset.sheet.fixed.is_empty() && dataset.sheet.rules[index].matches.rows.is_empty();
+        let scoreless = lacks_scores(dataset) && dataset.sheet.rules[index].matches.rows.is_empty();
         RuleProposal {
             id: rule.id.clone(),
             tier: rule.tier,

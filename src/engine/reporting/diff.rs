@@ -14,10 +14,11 @@ use crate::classify::decisions::Total;
 use crate::engine::{Judge, Options, Workspace};
 use crate::model::text::{counted, thousands};
 use crate::model::{Judgement, Outcome, Row, Scene};
-use crate::stats::figures::{Hit, Votes, in_all_traffic, weighed};
+use crate::stats::figures::{Hit, Votes, in_all_traffic};
 use crate::stats::{Basis, Evidence, Judged};
 use crate::store::{Dataset, Store};
 use crate::tune::diff::{Changes, Doubt, Edit, Side, edits};
+use crate::tune::{Budget, Standing};
 
 const EXAMPLES: usize = 3;
 const VIOLATIONS_SHOWN: usize = 20;
@@ -133,7 +134,7 @@ impl Diff {
             labels_set_aside: judged.set_aside,
         };
         diff.failures = diff.count_failures(&new, limits);
-        diff.failures.extend(limits.miss_rate.and_then(|limit| miss_failure(&evidence, &new, limit)));
+        diff.failures.extend(budget_failures(&evidence, &new, limits));
         diff.passed = diff.failures.is_empty();
         Ok(diff)
     }
@@ -159,31 +160,25 @@ impl Diff {
                 over.map(|limit| format!("{} {what}, over the limit of {}.", counted(calls, "call"), thousands(limit))),
             );
         }
-        if let Some(limit) = limits.block_rate {
-            let judged =
-                (0..self.calls as Row).filter(|&row| new.verdicts.outcomes[row as usize] != Outcome::NotScored);
-            let rate =
-                weighed(new.dataset, judged.clone().filter(|&row| new.stops(row))) / weighed(new.dataset, judged);
-            failures.extend((rate > limit).then(|| {
-                format!("The new policy stops {:.3}% of calls, over the limit of {:.3}%.", 100.0 * rate, 100.0 * limit)
-            }));
-        }
         failures
     }
 }
 
 /// A budget that cannot be shown to hold has not held.
-fn miss_failure(evidence: &Evidence, new: &Side<'_>, limit: f64) -> Option<String> {
-    let estimates = evidence.estimates(&new.verdicts);
-    let errors = estimates.under(new.dataset.policy.on_error);
-    let is_clean = errors.misses.is_some_and(|misses| misses.high == 0.0);
-    let at_most = errors.miss_rate.map_or(if is_clean { 0.0 } else { 1.0 }, |rate| rate.high);
-    (at_most > limit).then(|| {
-        format!(
-            "The labels allow that {:.1}% of violations pass, over the limit of {:.1}%.",
-            100.0 * at_most,
-            100.0 * limit
-        )
+fn budget_failures(evidence: &Evidence, new: &Side<'_>, limits: Limits) -> impl Iterator<Item = String> {
+    let on_blocks = limits.block_rate.map(|limit| Budget::on_blocks(limit, new.dataset, &new.verdicts));
+    let on_misses =
+        |limit| Budget::on_misses(limit, evidence.estimates(&new.verdicts).under(new.dataset.policy.on_error));
+    let budgets = on_blocks.into_iter().chain(limits.miss_rate.map(on_misses));
+    budgets.filter(|budget| budget.standing() != Standing::Holds).map(|budget| match budget {
+        Budget::BlockRate { limit, rate, standing } => {
+            let over = if standing == Standing::Broken { "over" } else { "which a sample cannot show to be within" };
+            format!("The new policy stops {:.3}% of calls, {over} the limit of {:.3}%.", 100.0 * rate, 100.0 * limit)
+        }
+        Budget::MissRate { limit, at_most, .. } => {
+            let (at_most, limit) = (100.0 * at_most, 100.0 * limit);
+            format!("The labels allow that {at_most:.1}% of violations pass, over the limit of {limit:.1}%.")
+        }
     })
 }
 

@@ -83,6 +83,11 @@ impl Table {
         }
     }
 
+    /// Every column, whatever its title or its cells.
+    pub fn verbatim(titles: impl Iterator<Item = String>, rows: impl Iterator<Item = Vec<String>>) -> Self {
+        Self { columns: titles.map(|title| Column { title, is_number: false }).collect(), rows: rows.collect() }
+    }
+
     /// Two tables that each have the first column and half of the others.
     fn halves(&self) -> (Self, Self) {
         let with = |others: std::ops::Range<usize>| {

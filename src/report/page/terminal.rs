@@ -45,6 +45,13 @@ impl Page {
     }
 }
 
+impl Table {
+    /// A line for each row, however long.
+    pub fn wide_text(&self) -> String {
+        table(self, u32::MAX as usize >> 1).join("\n")
+    }
+}
+
 fn stand_apart(above: &Block, below: &Block) -> bool {
     use Block::{Calls, Heading, Note};
     match (above, below) {
@@ -124,8 +131,8 @@ fn column_widths(table: &Table, cells: &[Vec<String>], room: usize) -> Vec<usize
 fn table(table: &Table, width: usize) -> Vec<String> {
     let cells = table.rows.iter().map(|row| row.iter().map(|cell| one_line(cell, 400)).collect_vec()).collect_vec();
     let widths = column_widths(table, &cells, width);
-    let names = cells.iter().map(|row| row[0].width()).max().unwrap_or(0);
-    if widths[0] < names.min(NAME_WIDTH) && widths.len() > 3 {
+    let names = cells.iter().filter_map(|row| Some(row.first()?.width())).max().unwrap_or(0);
+    if widths.len() > 3 && widths[0] < names.min(NAME_WIDTH) {
         let (left, right) = table.halves();
         return [self::table(&left, width), vec![String::new()], self::table(&right, width)].concat();
     }

@@ -8,14 +8,11 @@ use crate::stats::Evidence;
 use crate::stats::estimate::Fate;
 
 /// What a draw is mainly for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Focus {
-    /// Placing thresholds, and measuring errors on the way
     #[default]
     Thresholds,
-    /// Narrowing the intervals on false blocks
     Blocks,
-    /// Narrowing the bound on misses
     Misses,
 }
 

@@ -15,14 +15,13 @@ use crate::store::Dataset;
 
 const DAY: i64 = 86_400_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum By {
     Day,
     Week,
     Month,
-    #[value(alias = "user")]
     Person,
     Project,
     Agent,

@@ -74,9 +74,7 @@ impl Fix {
                 if policy.rules.iter().any(|rule| rule.tier == Tier::Allow && rule.instructions == *instructions) {
                     return Ok(());
                 }
-                let stem = slug(name);
-                let mut ids = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
-                let id = ids.find(|id| policy.position(id).is_none()).expect("there are more numbers than rules");
+                let id = policy.free_id(&format!("allow {name}"));
                 document.add_rule(&Rule { effects: effects.clone(), ..Rule::new(id, Tier::Allow, instructions) })
             }
         }
@@ -91,10 +89,4 @@ impl fmt::Display for Fix {
             Self::Reword { rule, instructions } => write!(f, "reword {rule}: {instructions}"),
         }
     }
-}
-
-fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let slug: String = ["allow"].into_iter().chain(words).join("-").chars().take(48).collect();
-    slug.trim_end_matches('-').to_ascii_lowercase()
 }
