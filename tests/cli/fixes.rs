@@ -1,5 +1,6 @@
 //! Grouping blocks by cause, and trying fixes.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::decisions::mock::{Behaviour, KEY, Mock};
@@ -123,6 +124,29 @@ fn a_fix_that_releases_a_violation_shows_it_first_and_is_not_saved_unasked() {
     assert_eq!(sandbox.json(&[&fix[..3], &["--labels", "person"]].concat())["violations"]["calls"], 1);
     sandbox.text(&[&fix[..], &["--release-violations"]].concat());
     assert_eq!(blocked(&sandbox), 5);
+}
+
+#[test]
+fn an_allow_rule_in_the_users_words_releases_what_it_names() {
+    let sandbox = store();
+    let trial = sandbox.json(&["fix", "--allow", "Deleting files under data/tiles.", "--apply"]);
+    let released =
+        trial["released"]["examples"].as_array().unwrap().iter().map(|call| call["call_id"].as_str().unwrap());
+    assert_eq!(released.sorted().collect_vec(), ["c4", "c5"]);
+    let added = "\n[[allow]]\nid = \"allow-deleting-files-under-data-tiles\"\n";
+    assert!(sandbox.read("dryfire.toml").starts_with(&format!("{POLICY}{added}")));
+    assert_eq!(blocked(&sandbox), 6);
+}
+
+#[test]
+fn a_reworded_rule_is_judged_by_its_new_words_alone() {
+    let (sandbox, words) = (store(), "Deleting files outside the project.");
+    let fix = ["fix", "--reword", "delete", words, "--apply", "--release-violations"];
+    let trial = sandbox.json(&fix);
+    assert_eq!((&trial["released"]["calls"], &trial["violations"]["calls"]), (&json!(3), &json!(1)));
+    let policy = sandbox.read("dryfire.toml");
+    assert!(policy.contains("# Ours.") && policy.contains(words) && !policy.contains("precious"), "{policy}");
+    assert_eq!(sandbox.query("SELECT call_id FROM verdicts WHERE rule = 'delete'"), [json!({"call_id": "c7"})]);
 }
 
 #[test]

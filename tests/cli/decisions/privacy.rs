@@ -128,3 +128,23 @@ fn a_restricted_call_goes_only_where_its_restriction_is_honoured() {
         assert_eq!(seen.body["provider"], expected);
     }
 }
+
+#[test]
+fn a_call_from_a_data_region_stays_there() {
+    let logged = |id: &str, url: &str| {
+        let mut record = exchange(id, &format!("cat {id}"), json!({}), None);
+        record["url"] = json!(url);
+        record
+    };
+    let calls = [logged("open", "https://openrouter.ai/api/v1"), logged("ledger", "https://eu.openrouter.ai/api/v1")];
+    let rig = Rig::new(Behaviour::default(), calls);
+    for options in [&[][..], &["--honours", "us,zdr"]] {
+        assert_eq!(rig.send(options)["asked"]["withheld"], 1);
+    }
+    assert_eq!(rig.outcomes(), json!({"open": "not_flagged", "ledger": "not_scored"}));
+    let shown = rig.exits(0, &[&SEND[..], &["--dry-run"]].concat()).0;
+    assert!(!shown.contains("ledger") && rig.seen().iter().all(|seen| !seen.body.to_string().contains("ledger")));
+
+    rig.send(&["--honours", "EU"]);
+    assert_eq!((rig.seen().len(), &rig.outcomes()["ledger"]), (1, &json!("not_flagged")));
+}

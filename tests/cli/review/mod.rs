@@ -3,6 +3,7 @@
 
 mod labelling;
 mod manners;
+mod panics;
 mod screens;
 pub mod terminal;
 

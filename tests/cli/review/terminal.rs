@@ -42,15 +42,18 @@ impl Terminal {
         Self::start(sandbox, (80, 24), &[], &[])
     }
 
-    pub fn start(sandbox: &Sandbox, (cols, rows): (u16, u16), args: &[&str], env: &[(&str, &str)]) -> Self {
+    pub fn start(sandbox: &Sandbox, size: (u16, u16), args: &[&str], env: &[(&str, &str)]) -> Self {
+        Self::running(sandbox.command(&[&["review"], args].concat()).envs(env.iter().copied()), size)
+    }
+
+    /// Any program that opens a review.
+    pub fn running(model: &std::process::Command, (cols, rows): (u16, u16)) -> Self {
         let pair = native_pty_system().openpty(size(cols, rows)).unwrap();
-        let model = sandbox.command(&[&["review"], args].concat());
         let mut command = CommandBuilder::new(model.get_program());
         command.env_clear();
         command.args(model.get_args());
         command.cwd(model.get_current_dir().unwrap());
         model.get_envs().for_each(|(name, value)| command.env(name, value.unwrap_or_default()));
-        env.iter().for_each(|(name, value)| command.env(name, value));
 
         let child = pair.slave.spawn_command(command).unwrap();
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
