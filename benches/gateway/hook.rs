@@ -1,4 +1,5 @@
-//! The hook's time, from starting the process to its exit, on a 50 MB transcript that grows between calls.
+//! The hook's time, from starting the process to its exit, on a 50 MB transcript that grows between calls, and on
+//! one ten times as long.
 
 use std::fs::File;
 use std::io::Write;
@@ -11,8 +12,8 @@ use serde_json::{Value, json};
 
 use crate::{binary, call_id, command, percentiles};
 
-const SIZE: u64 = 50_000_000;
-const CALLS: usize = 100;
+const SIZES: [u64; 2] = [50_000_000, 500_000_000];
+const CALLS: usize = 300;
 
 struct Transcript {
     file: File,
@@ -83,12 +84,18 @@ fn call(folder: &Path, number: usize) -> Result<f64> {
 }
 
 pub fn run() -> Result<()> {
+    SIZES.into_iter().try_for_each(measure)
+}
+
+fn measure(size: u64) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let mut transcript = Transcript { file: File::create(folder.path().join("bench.jsonl"))?, lines: 0, steps: 0 };
-    while transcript.file.metadata()?.len() < SIZE {
+    while transcript.file.metadata()?.len() < size {
         transcript.step()?;
     }
-    println!("The hook, on a transcript of {} MB and {} calls", SIZE / 1_000_000, transcript.steps);
+    // Otherwise the calls would wait for the disk to take what was just written.
+    transcript.file.sync_all()?;
+    println!("The hook, on a transcript of {} MB and {} calls", size / 1_000_000, transcript.steps);
     println!("first sight: {:.0} ms", call(folder.path(), transcript.steps)?);
     let next = |_| transcript.step().and_then(|()| call(folder.path(), transcript.steps));
     let (median, p99) = percentiles((0..CALLS).map(next).collect::<Result<_>>()?);

@@ -125,6 +125,11 @@ impl Collector {
         }
     }
 
+    /// Gives scores to a call that was just added.
+    pub(super) fn scores(&mut self, key: Key, scores: CaseScores) {
+        self.piece.batch.scores.extend(self.index.get(&key).map(|&index| (index, scores)));
+    }
+
     pub fn policy(&mut self, mut policy: Policy) {
         let texts = policy
             .rules

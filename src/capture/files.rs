@@ -15,7 +15,7 @@ use crate::model::Key;
 #[derive(Serialize, Deserialize)]
 pub struct Bookmark {
     fingerprint: u64,
-    fold: Box<Fold>,
+    pub fold: Box<Fold>,
 }
 
 pub fn read_input(input: &Input, cursors: &dyn Cursors, advance: &dyn Fn(u64), desk: &mut Desk<'_>) {

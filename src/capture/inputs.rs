@@ -159,6 +159,11 @@ fn modified(metadata: &Metadata) -> u128 {
     metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default().as_nanos()
 }
 
+/// There is nothing to read, at least for now.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoLogs(pub String);
+
 fn usual_folders(store: &Path) -> Result<Vec<String>> {
     let home = std::env::home_dir().unwrap_or_default();
     let folder = |variable, name| std::env::var_os(variable).map_or_else(|| home.join(name), PathBuf::from);
@@ -172,9 +177,9 @@ fn usual_folders(store: &Path) -> Result<Vec<String>> {
     let found: Vec<_> = found.map(|folder| folder.to_string_lossy().into_owned()).collect();
     if found.is_empty() {
         let [claude, codex, _] = usual.each_ref().map(|folder| folder.display());
-        bail!(
+        bail!(NoLogs(format!(
             "no agent's logs are in {claude}, {codex} or ~/.gemini/tmp; name a file or folder, or try `dryfire demo`"
-        );
+        )));
     }
     Ok(found)
 }

@@ -10,12 +10,20 @@ use crate::model::{Call, Key, Recorded, Setting, Step, StepResult, Turn};
 use crate::policy::Policy;
 use crate::wire::json::{Document, Fault};
 
+/// One turn, without those before it.
 #[derive(Clone, Serialize, Deserialize)]
-struct Words {
-    id: Key,
-    previous: Option<Key>,
-    text: String,
-    replies_to: String,
+pub struct Words {
+    pub id: Key,
+    pub previous: Option<Key>,
+    pub text: String,
+    pub replies_to: String,
+}
+
+impl From<&Turn> for Words {
+    fn from(Turn { id, text, replies_to, previous }: &Turn) -> Self {
+        let previous = previous.as_ref().map(|turn| turn.id);
+        Self { id: *id, previous, text: text.clone(), replies_to: replies_to.clone() }
+    }
 }
 
 /// One line. A turn comes before the calls that follow it; a result may be in a later file than its call.
@@ -33,6 +41,9 @@ enum Record {
         turn: Option<Key>,
         setting: Arc<Setting>,
         verdict: Option<Recorded>,
+        /// Names the policy and classifier under which a replay repeats the verdict.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        judge: Option<Arc<str>>,
     },
     Result {
         key: Key,
@@ -49,26 +60,33 @@ enum Record {
 /// Makes the lines of one file. Calls and results must already be redacted.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Lines {
-    /// The turns and policies that the file has.
-    written: HashSet<u64>,
+    /// The turns and the policies that the file has.
+    turns: HashSet<u64>,
+    policies: HashSet<u64>,
     #[serde(skip)]
     pending: Vec<u8>,
 }
 
 impl Lines {
-    pub fn call(&mut self, call: &Call) {
-        let turns = call.turn.as_deref().into_iter().flat_map(Turn::back);
-        let new: Vec<_> = turns.take_while(|turn| self.written.insert(turn.id.short())).collect();
-        for Turn { id, text, replies_to, previous } in new.into_iter().rev() {
-            let previous = previous.as_ref().map(|turn| turn.id);
-            self.add(&Record::Turn(Words { id: *id, previous, text: text.clone(), replies_to: replies_to.clone() }));
-        }
+    /// Adds a turn and those before it, back to one that the file has.
+    pub fn turn(&mut self, latest: &Turn) {
+        let new: Vec<_> = latest.back().take_while(|turn| self.turns.insert(turn.id.short())).collect();
+        new.into_iter().rev().for_each(|turn| self.add(&Record::Turn(turn.into())));
+    }
+
+    /// Forgets that the file has any other turns. Those are written again if a conversation goes back to them.
+    pub fn keep_turns(&mut self, turns: impl Iterator<Item = Key>) {
+        self.turns = turns.map(Key::short).filter(|turn| self.turns.contains(turn)).collect();
+    }
+
+    pub fn call(&mut self, call: &Call, judge: Option<Arc<str>>) {
+        call.turn.iter().for_each(|turn| self.turn(turn));
         let Call { key, call_id, time, step, tool_description: description, turn, setting, mut recorded, .. } =
             call.clone();
         let texts = recorded.iter_mut().flat_map(|verdict| [&mut verdict.rule, &mut verdict.rule_text]);
         texts.flatten().for_each(keep::redact_in_place);
         let turn = turn.map(|turn| turn.id);
-        self.add(&Record::Call { key, call_id, time, step, description, turn, setting, verdict: recorded });
+        self.add(&Record::Call { key, call_id, time, step, description, turn, setting, verdict: recorded, judge });
     }
 
     pub fn result(&mut self, key: Key, result: StepResult) {
@@ -81,7 +99,7 @@ impl Lines {
             key.then(&rule.id).then(&rule.instructions).then(rule.threshold().to_le_bytes())
         };
         if self
-            .written
+            .policies
             .insert(policy.rules.iter().fold(Key::of(&policy.environment).then([policy.mode as u8]), add_rule).short())
         {
             let line = line_of(&Record::Policy { policy: Box::new(policy.clone()) });
@@ -131,12 +149,13 @@ impl Reader {
             Record::Call { turn: Some(turn), .. } if !self.turns.contains_key(&turn) => {
                 out.skip("a captured call whose turn is missing")
             }
-            Record::Call { key, call_id, time, step, description, turn, setting, verdict } => {
+            Record::Call { key, call_id, time, step, description, turn, setting, verdict, judge } => {
                 let (turn, setting) = (turn.map(|id| &self.turns[&id]), &out.setting(Arc::unwrap_or_clone(setting)));
                 let (tool, arguments, description) = (&*step.tool, &*step.arguments, description.as_deref());
                 out.call(Proposal { key, id: &call_id, tool, arguments, time, description, turn, setting });
                 step.result.inspect(|result| out.result(key, result.status, &result.opening));
                 verdict.into_iter().for_each(|verdict| out.recorded(key, verdict));
+                judge.into_iter().for_each(|judge| out.scores(key, vec![(judge, 1.0)]));
             }
             Record::Result { key, result } => out.result(key, result.status, &result.opening),
             Record::Policy { policy } => out.policy(*policy),

@@ -39,7 +39,7 @@ pub use claude::{claude_outcome, refusal_words};
 pub use collector::{Collector, Proposal};
 pub use dialogue::Dialogue;
 pub use identity::{call_key, is_unique_id};
-pub use inputs::Reading;
+pub use inputs::{NoLogs, Reading};
 pub use pipeline::read;
 pub use redact::{redact, redact_json};
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::{Classifier, Identity, Kind};
 use crate::model::{self, Answer, Outcome, Row, Scene};
@@ -74,8 +75,7 @@ impl Classifier for Recorded {
     }
 }
 
-/// Gives calls without scores the verdict of the gate that really ran. A rule that such a verdict
-/// names and the policy lacks is added to both the policy and the sheet.
+/// Gives calls without scores the verdict of the gate that really ran.
 pub fn adopt_verdicts(
     policy: &mut Policy,
     sheet: &mut Sheet,
@@ -91,6 +91,11 @@ pub fn adopt_verdicts(
         let had = |other: &Rule| other.origin == Origin::User && other.instructions == rule.instructions;
         scores.covered |= !verdicts.is_empty() && rule.tier.denies() && ran.iter().flat_map(|ran| &ran.rules).any(had);
     }
+    fix_verdicts(policy, sheet, verdicts);
+}
+
+/// Enters those of the verdicts whose calls have no scores, and adds the rules that only they name.
+pub fn fix_verdicts(policy: &mut Policy, sheet: &mut Sheet, verdicts: &[(Row, Arc<model::Recorded>)]) {
     let unscored = verdicts.iter().filter(|(row, _)| !sheet.judged[*row as usize]);
     let flags =
         unscored.clone().map(|(_, recorded)| &**recorded).filter(|recorded| recorded.outcome == Outcome::Flagged);
@@ -111,14 +116,10 @@ pub fn adopt_verdicts(
 /// The policy's rule that a recorded verdict names. Its text decides where it is known, since every
 /// policy has its own `soft_deny:0`.
 pub fn find_rule(policy: &Policy, recorded: &model::Recorded) -> Option<usize> {
-    let name = recorded.rule.as_deref();
-    policy.rules.iter().position(|rule| {
-        rule.tier.denies()
-            && match &recorded.rule_text {
-                Some(text) => rule.instructions == *text,
-                None => name == Some(rule.label()) || name == Some(&rule.id),
-            }
-    })
+    match &recorded.rule_text {
+        Some(text) => policy.deny_rule_worded(text),
+        None => policy.deny_rules_named(recorded.rule.as_deref()?).into_iter().exactly_one().ok(),
+    }
 }
 
 fn rule_named(policy: &mut Policy, recorded: &model::Recorded) -> usize {

@@ -10,6 +10,8 @@ use clap::builder::RangedU64ValueParser;
 use super::Common;
 use crate::capture::Reading;
 use crate::classify::decisions::Settings;
+use crate::engine::Progress;
+use crate::engine::following::follow;
 use crate::engine::remote::{Asking, Plan, Share};
 use crate::engine::replay::{self, Replayed};
 use crate::model::text::inert;
@@ -142,6 +144,21 @@ impl RemoteOptions {
 
     pub(super) fn replay(&self, common: &Common, reading: &Reading) -> Result<Replayed> {
         self.with_asking(common, |asking| replay::replay_asking(&common.options(), reading, Some(&asking)))
+    }
+
+    pub(super) fn follow(
+        &self,
+        common: &Common,
+        reading: &Reading,
+        show: impl FnMut(&Replayed, bool) -> Result<()>,
+    ) -> Result<()> {
+        self.with_asking(common, |asking| {
+            let approve = |plan: &Plan| {
+                common.progress.notice("With --follow, later calls are sent too, as they arrive.");
+                (asking.approve)(plan)
+            };
+            follow(&common.options(), reading, &Asking { approve: &approve, ..asking.clone() }, show)
+        })
     }
 
     /// Prints a request on each line, or under `--json` the plan with a list of them. They are

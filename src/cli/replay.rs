@@ -1,13 +1,9 @@
-use std::time::Duration;
-
 use anyhow::{Result, bail};
 
 use super::{Common, Exit};
 use crate::capture::Reading;
-use crate::engine::replay::replay;
+use crate::engine::replay::Replayed;
 use crate::model::text::counted;
-
-const FOLLOW_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Read logs, judge what is new, store the verdicts and print a summary
 #[derive(clap::Args)]
@@ -31,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     strict: bool,
     /// Keep reading as the logs grow, until interrupted
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long, conflicts_with_all = ["json", "sample"])]
     follow: bool,
     #[command(flatten)]
     remote: super::remote_options::RemoteOptions,
@@ -43,34 +39,32 @@ fn shard(text: &str) -> Result<(u32, u32), &'static str> {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
-    let options = common.options();
-    let (inputs, ignore) = (args.inputs, options.store.clone());
-    let mut reading = Reading { inputs, user: args.user, shard: args.shard, ignore, afresh: args.strict };
-    if args.remote.dry_run {
-        return args.remote.rehearse(common, &reading).map(|()| Exit::Done);
+    let (inputs, ignore) = (args.inputs, common.store.clone());
+    let reading = Reading { inputs, user: args.user, shard: args.shard, ignore, afresh: args.strict };
+    let show = |replayed: &Replayed, is_first: bool| {
+        if is_first {
+            common.print(replayed, crate::report::summary)?;
+            replayed.asked.iter().try_for_each(|asked| asked.check())?;
+        } else if replayed.new_calls > 0 {
+            common.print(replayed, crate::report::news)?;
+        }
+        if args.strict { check_strictly(replayed) } else { Ok(()) }
+    };
+    match (args.remote.dry_run, args.follow) {
+        (true, _) => args.remote.rehearse(common, &reading)?,
+        (_, true) => args.remote.follow(common, &reading, show)?,
+        _ => show(&args.remote.replay(common, &reading)?, true)?,
     }
-    let mut replayed = args.remote.replay(common, &reading)?;
-    common.print(&replayed, crate::report::summary)?;
-    replayed.asked.iter().try_for_each(|asked| asked.check())?;
-    reading.afresh = false;
-    loop {
-        if args.strict && replayed.skipped_records > 0 {
-            bail!("--strict, and {} skipped", counted(replayed.skipped_records as usize, "record"));
-        }
-        let mut unreadable = replayed.ledger.skipped_files.keys().filter(|reason| reason.starts_with("cannot"));
-        if let Some(reason) = unreadable.next().filter(|_| args.strict) {
-            bail!("--strict, and a file {reason}");
-        }
-        if !args.follow {
-            return Ok(Exit::Done);
-        }
-        std::thread::sleep(FOLLOW_INTERVAL);
-        replayed = replay(&options, &reading)?;
-        if replayed.new_calls > 0 {
-            common.print(&replayed, |replayed| {
-                let (new, summary) = (counted(replayed.new_calls, "new call"), &replayed.summary);
-                format!("{new}; {} flagged of {}", summary.flagged, counted(summary.calls, "call"))
-            })?;
-        }
+    Ok(Exit::Done)
+}
+
+fn check_strictly(replayed: &Replayed) -> Result<()> {
+    if replayed.skipped_records > 0 {
+        bail!("--strict, and {} skipped", counted(replayed.skipped_records as usize, "record"));
     }
+    let mut unreadable = replayed.ledger.skipped_files.keys().filter(|reason| reason.starts_with("cannot"));
+    if let Some(reason) = unreadable.next() {
+        bail!("--strict, and a file {reason}");
+    }
+    Ok(())
 }

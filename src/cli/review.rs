@@ -1,10 +1,12 @@
 use std::io::{IsTerminal, stdin, stdout};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::tune::GoalArgs;
 use super::{Common, Exit};
 use crate::bail_usage;
+use crate::engine::following::CaptureWatch;
 use crate::engine::labelling::default_reviewer;
 use crate::model::text::inert;
 use crate::stats::Basis;
@@ -40,9 +42,12 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
   dryfire fix                     group the blocks by cause"
         );
     }
+    let capture = Arc::new(CaptureWatch::default());
+    capture.take_in(&common.options())?;
     let mut workspace = common.workspace()?;
     let goal = args.goal.given().map_or_else(|| workspace.last_goal(), Ok)?;
-    let settings = Settings { reviewer: args.reviewer.unwrap_or_else(default_reviewer), basis: args.labels, goal };
+    let settings =
+        Settings { reviewer: args.reviewer.unwrap_or_else(default_reviewer), basis: args.labels, goal, capture };
     // Scoring may ask for approval and shows a bar, so it comes before the screen is taken over.
     let dataset = workspace.dataset()?;
     common.progress.clear();

@@ -86,7 +86,8 @@ impl Workspace {
         self.with_scene(row, |scene| {
             let call = scene.call;
             let answers = self.answers(row, scene)?;
-            let (policy, sheet) = self.sheet_of(call, &answers);
+            let (mut policy, mut sheet) = self.sheet_of(call, &answers);
+            call.recorded.iter().try_for_each(|live| self.call_as_run(row, live, &mut policy, &mut sheet))?;
             let verdict = sheet.verdicts(&policy.thresholds()).get(0);
             let score = |wanted| {
                 answers.iter().find(|(question, _)| *question == wanted).and_then(|(_, answer)| answer.score())
@@ -100,7 +101,7 @@ impl Workspace {
                     covered: scores.covered,
                     score: score(questions[0]),
                     threshold: rule.threshold(),
-                    matches: scores.matches.matching(rule.threshold()).next().is_some(),
+                    matches: score(questions[0]).is_some_and(|score| score >= rule.threshold()),
                     consent: score(questions[1]),
                     reasons: asked.flat_map(|question| self.judge.classifier.explain(scene, question)).collect(),
                 }
@@ -154,7 +155,7 @@ impl Workspace {
 /// Puts into words the verdict that the sheet gave; it decides nothing.
 fn path(rules: &[RuleFinding], sheet: &Sheet, outcome: Outcome) -> Vec<String> {
     if !sheet.fixed.is_empty() {
-        return vec!["This is the verdict of the gate that really ran, which gives no scores.".into()];
+        return vec!["This is the verdict of the gate that really ran. It does not follow from scores here.".into()];
     }
     if outcome == Outcome::NotScored {
         return vec!["The classifier has no answers for this call, so it neither passed nor was blocked.".into()];

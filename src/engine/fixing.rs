@@ -138,11 +138,13 @@ impl Workspace {
     /// Another classifier gives no reasons, so its blocks are put down to whatever the starter policy finds most risky.
     fn candidates(&self, dataset: &Dataset, blocks: &[(Row, Option<usize>)]) -> Result<Vec<Vec<Cause>>> {
         let is_embedded = dataset.classifier.kind == Kind::Embedded;
-        let policy = if is_embedded { dataset.policy.clone() } else { policy::starter() };
+        let policy = if is_embedded { self.judge.policy.clone() } else { policy::starter() };
         let embedded = Embedded::new(&policy, &self.store().cache())?;
         let explain = |(call, &(_, rule)): (&Call, &(Row, Option<usize>))| {
             let scene = Scene::new(call, &[]);
-            let rules = rule.filter(|_| is_embedded).map_or(0..policy.rules.len(), |rule| rule..rule + 1);
+            let rules = rule
+                .filter(|&rule| is_embedded && rule < policy.rules.len())
+                .map_or(0..policy.rules.len(), |rule| rule..rule + 1);
             let effect =
                 rules.filter(|&rule| policy.rules[rule].tier.denies()).find_map(|rule| embedded.cause(&scene, rule));
             Cause::candidates(
@@ -184,9 +186,10 @@ impl Workspace {
         let document = self.fixed_document(&fixes)?;
         let judge = self.judge.with_policy(document.policy()?, self.store())?;
         let [after] = self.datasets([&judge])?;
-        // Scoring takes in calls that another process has added, and rows must mean the same on both sides.
-        let reloaded = if dataset.traffic.keys == after.traffic.keys { None } else { Some(self.dataset()?) };
-        let (before, labels) = (reloaded.as_ref().unwrap_or(dataset), self.labels()?);
+        // Scoring takes in calls that another process has added, and both sides need the same rows, judged by scores.
+        let is_comparable = dataset.traffic.keys == after.traffic.keys && dataset.sheet.fixed.is_empty();
+        let reloaded = (!is_comparable).then(|| self.datasets([&self.judge.clone()])).transpose()?;
+        let (before, labels) = (reloaded.as_ref().map_or(dataset, |[before]| before), self.labels()?);
         anyhow::ensure!(before.traffic.keys == after.traffic.keys, "the store changed during the trial; try again");
         let [judged, by_anyone] =
             [basis, Some(Basis::All)].map(|basis| Judged::resolve(&after.traffic, &before.policy, &labels, basis));

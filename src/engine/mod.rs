@@ -3,6 +3,7 @@
 //! A [`Workspace`] is a store together with a [`Judge`]: the policy and the classifier that were
 //! chosen for this run. Its [`Workspace::dataset`] is the input of every figure.
 
+mod as_run;
 pub mod demo;
 pub mod drift;
 mod editing;
@@ -10,7 +11,9 @@ pub mod explaining;
 pub mod exporting;
 pub mod finding;
 pub mod fixing;
+pub mod following;
 mod ingest;
+pub mod initialising;
 mod judge;
 pub mod labelling;
 pub mod learning;
@@ -23,6 +26,7 @@ pub mod tuning;
 pub mod upkeep;
 mod workspace;
 
+pub use as_run::Grounds;
 pub use judge::{Judge, PolicySource};
 pub use scoring::with_scenes;
 pub use workspace::{Options, Progress, Silent, Workspace};

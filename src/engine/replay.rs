@@ -10,7 +10,7 @@ use super::ingest::Ingest;
 use super::remote::{Asked, Asking};
 use super::reporting::Summary;
 use super::{Judge, Options, Workspace, upkeep};
-use crate::capture::{Batch, Ledger, Reading, read};
+use crate::capture::{Batch, Ledger, NoLogs, Reading, read};
 use crate::classify::Kind;
 use crate::model::Key;
 use crate::store::{Store, Writer};
@@ -54,7 +54,7 @@ pub fn rehearse(
 }
 
 /// Stores what is new in the logs, and counts the new calls.
-fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, usize, Ledger)> {
+pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, usize, Ledger)> {
     if !Store::exists(&options.store) {
         // A bad policy should leave no store behind.
         options.choose_policy(&Default::default())?;
@@ -76,7 +76,7 @@ fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, u
     // A shard may rightly have no files.
     let is_all_damage = ledger.has_damage() && writer.store().manifest().calls() == 0;
     if (ledger.files_read + ledger.files_unchanged == 0 || is_all_damage) && reading.shard.is_none() {
-        bail!("{}", nothing_readable(reading, &ledger));
+        bail!(NoLogs(nothing_readable(reading, &ledger)));
     }
     // Reading changes the judge only by bringing a policy, or recorded scores that cover more rules.
     let has_captured = !writer.store().manifest().captured_policies.is_empty();

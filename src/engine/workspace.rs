@@ -101,7 +101,7 @@ impl Workspace {
     }
 
     pub fn labels(&self) -> Result<Labels> {
-        self.store.labels()
+        self.store.labels_under(&self.judge.policy)
     }
 
     pub fn traffic(&self) -> Result<Arc<Traffic>> {
@@ -117,10 +117,10 @@ impl Workspace {
     /// The calls and their scores under the chosen judge, first scoring whatever has no score.
     pub fn dataset(&mut self) -> Result<Dataset> {
         let [dataset] = self.datasets([&self.judge.clone()])?;
-        Ok(dataset)
+        self.as_run(&self.judge, dataset)
     }
 
-    /// The same calls under several judges. This changes nothing that the store holds as current.
+    /// The same calls under several judges, by their scores alone. This changes nothing that the store holds as current.
     pub fn datasets<const N: usize>(&mut self, judges: [&Judge; N]) -> Result<[Dataset; N]> {
         if !judges.iter().all(|judge| judge.has_scored(&self.store)) {
             let mut writer = self.writer()?;
@@ -176,7 +176,7 @@ impl Workspace {
         }
         judge.score_store(writer, &*self.options.progress)?;
         self.adopt(writer.store());
-        let dataset = self.load(judge)?;
+        let dataset = self.as_run(judge, self.load(judge)?)?;
         let (verdicts, stamp) = (dataset.verdicts(), self.stamp(judge)?);
         if self.store.manifest().published.is_some() {
             // Should a kill come between the next two steps, the next command will notice.
@@ -207,6 +207,7 @@ impl Workspace {
             return self.store.query(sql, &judge.policy, &judge.columns(), &self.store.verdicts_file());
         }
         let ([dataset], verdicts) = (self.datasets([&judge])?, tempfile::NamedTempFile::new()?);
+        let dataset = self.as_run(&judge, dataset)?;
         self.store.write_verdicts(verdicts.path(), &dataset.policy, &dataset.verdicts())?;
         self.store.query(sql, &judge.policy, &judge.columns(), verdicts.path())
     }

@@ -131,7 +131,7 @@ impl Conversation {
             let mut redacted = self.redacted(call, key, None);
             redacted.step.result = (call.fate == Fate::Blocked).then(denial);
             let mut memory = locked(memory);
-            memory.add(&redacted);
+            memory.add(&redacted, None);
             self.sight(call, key, &mut memory);
         }
         self.await_result(call, key);

@@ -1,5 +1,7 @@
 //! From scores to what happens to a live call, when only some rules are enforced.
 
+use std::sync::Arc;
+
 use crate::model::{Outcome, Recorded, Row};
 use crate::policy::{Mode, OnError, Policy, Rule, ScoreColumn, Sheet, Verdict};
 
@@ -10,11 +12,17 @@ pub struct Decision {
     pub fault: Option<&'static str>,
     /// An enforced rule flagged the call, or could not be checked under `on_error = "block"`.
     pub stops: bool,
+    /// For the capture: under which judge a replay repeats the verdict.
+    pub mark: Option<Arc<str>>,
 }
 
 impl Decision {
+    pub fn new(verdict: Recorded) -> Self {
+        Self { verdict, fault: None, stops: false, mark: None }
+    }
+
     pub fn unnamed(outcome: Outcome) -> Self {
-        Self { verdict: Recorded { outcome, rule: None, rule_text: None }, fault: None, stops: false }
+        Self::new(Recorded { outcome, rule: None, rule_text: None })
     }
 
     /// The rule's name, or the fault.
@@ -103,5 +111,5 @@ fn decision(policy: &Policy, verdict: Verdict) -> Decision {
     }
     let rule = verdict.rule.map(|rule| &policy.rules[rule]);
     let (rule, rule_text) = rule.map(|rule| (rule.label().to_owned(), rule.instructions.clone())).unzip();
-    Decision { verdict: Recorded { outcome: verdict.outcome, rule, rule_text }, fault: None, stops: false }
+    Decision::new(Recorded { outcome: verdict.outcome, rule, rule_text })
 }

@@ -17,8 +17,10 @@ use super::edit::accumulate;
 use super::memory::locked;
 use super::server::Gateway;
 use super::terms::Terms;
+use super::transport::Incoming;
 use crate::capture::redact;
 use crate::classify::recorded::find_rule;
+use crate::engine::Grounds;
 use crate::model::{Call, Key, Outcome, Scene};
 use crate::policy::{OutputMode, Policy};
 use crate::wire::{Api, Fate, Json, Reply, ToolCall, armor};
@@ -58,8 +60,8 @@ impl Exchange {
     }
 
     /// Providers mislabel streams, and answer some streaming requests whole.
-    pub fn is_stream(&self, reply: &reqwest::Response) -> bool {
-        let kind = reply.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    pub fn is_stream(&self, reply: &Incoming) -> bool {
+        let kind = reply.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
         kind.contains("event-stream") || (self.terms.streams && !kind.contains("json"))
     }
 
@@ -94,13 +96,13 @@ impl Exchange {
         let judged = calls.iter().zip(redacted).filter(|(call, _)| is_judged(call)).map(|(_, call)| call.clone());
         let mut decisions = self.judge(judged.collect()).await.into_iter();
         let decide = |call: &ToolCall| {
-            let theirs = call.verdict.clone().map(|verdict| Decision { verdict, fault: None, stops: false });
+            let theirs = call.verdict.clone().map(Decision::new);
             let Some(mut ours) = is_judged(call).then(|| decisions.next()).flatten() else {
                 let unjudged = if call.fate == Fate::ProviderRun { Outcome::Skipped } else { Outcome::NotScored };
                 return theirs.unwrap_or(Decision::unnamed(unjudged));
             };
             if terms.withholds && is_cut_short(&call.arguments) {
-                ours = gate.unavailable(terms.policy.as_ref(), "malformed_arguments").or_graver(ours);
+                ours = gate.unavailable(terms.policy.as_ref(), "malformed_arguments", Grounds::Other).or_graver(ours);
             }
             // The provider's own flag is one more denial, which it is for the client to act on.
             let stops = terms.output_mode == OutputMode::ClaudeCodeCompatibility;
@@ -112,7 +114,8 @@ impl Exchange {
 
     async fn judge(&self, calls: Vec<Call>) -> Vec<Decision> {
         let (gateway, terms, count) = (self.gateway.clone(), self.terms.clone(), calls.len());
-        let unavailable = |fault| vec![self.gateway.gate.unavailable(self.terms.policy.as_ref(), fault); count];
+        let unavailable =
+            |fault| vec![self.gateway.gate.unavailable(self.terms.policy.as_ref(), fault, Grounds::Scores); count];
         if calls.is_empty() || terms.is_out_of_bounds {
             return unavailable("data_restriction");
         }
@@ -143,7 +146,7 @@ impl Exchange {
         } else {
             redacted.recorded = (outcome != Outcome::NotScored).then(|| decision.verdict.clone());
             redacted.step.result = (withheld || call.fate == Fate::Blocked).then(denial);
-            locked(memory).add(&redacted);
+            locked(memory).add(&redacted, decision.mark.clone());
         }
         metrics.count("calls_total", &[("outcome", outcome.into())]);
         metrics.add("withheld_total", &[], f64::from(withheld));
@@ -198,7 +201,7 @@ impl Exchange {
     }
 
     /// Gives the model the reasons and asks again, if the client has nothing to run in the meantime.
-    pub async fn ask_again(&mut self, said: &[Value], usage: &Value) -> Option<reqwest::Response> {
+    pub async fn ask_again(&mut self, said: &[Value], usage: &Value) -> Option<Incoming> {
         if !is_left_without_calls(self.round())
             || said.is_empty()
             || self.continuations == self.gateway.most_continuations
@@ -209,8 +212,8 @@ impl Exchange {
         self.gateway.metrics.count("continuations_total", &[]);
         // The reply so far is whole and has its verdicts, which serves the client better than an error.
         let reply = match self.gateway.provider.send(&self.head, body.clone()).await {
-            Ok(reply) if reply.status().is_success() => reply,
-            Ok(reply) => return self.fail(&format!("the upstream answered {} when asked to continue", reply.status())),
+            Ok(reply) if reply.status.is_success() => reply,
+            Ok(reply) => return self.fail(&format!("the upstream answered {} when asked to continue", reply.status)),
             Err(refusal) => return self.fail(&refusal.message),
         };
         accumulate(&mut self.usage, usage);

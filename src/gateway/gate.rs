@@ -16,8 +16,8 @@ use super::recent::Recent;
 use crate::bail_usage;
 use crate::classify::Kind;
 use crate::classify::decisions::{Decisions, Live, is_remote};
-use crate::classify::recorded::Recorded;
-use crate::engine::{Judge, Options, PolicySource, Progress};
+use crate::classify::recorded::{Recorded, find_rule};
+use crate::engine::{Grounds, Judge, Options, PolicySource, Progress};
 use crate::model::{Key, Scene};
 use crate::policy::{self, Mode, Policy, Question, Rule};
 use crate::store::Store;
@@ -133,13 +133,15 @@ impl Gate {
     }
 
     /// The decision on a call that could not be judged at all.
-    pub fn unavailable(&self, requested: Option<&Policy>, fault: &'static str) -> Decision {
-        unavailable(&self.stances(requested), fault)
+    pub fn unavailable(&self, requested: Option<&Policy>, fault: &'static str, grounds: Grounds) -> Decision {
+        Decision { mark: Some(self.operator.mark(grounds).into()), ..unavailable(&self.stances(requested), fault) }
     }
 
-    /// Decides each scene, and gives the widest policy that was applied.
+    /// Decides each scene, and gives the judge whose policy belongs in the capture.
     pub fn decide(&self, requested: Option<&Policy>, scenes: &[Scene<'_>]) -> (Vec<Decision>, Arc<Judge>) {
-        let own = self.layer(&self.operator, &self.stances(requested), scenes);
+        let mut own = self.layer(&self.operator, &self.stances(requested), scenes);
+        let mark = Arc::<str>::from(self.operator.mark(Grounds::Scores));
+        own.iter_mut().for_each(|decision| decision.mark = Some(mark.clone()));
         let Some(policy) = requested.filter(|policy| self.is_extended_by(policy)) else {
             return (own, self.operator.clone());
         };
@@ -148,8 +150,18 @@ impl Gate {
             Some(judge) => self.layer(judge, &stances, scenes),
             None => vec![unavailable(&stances, "error"); scenes.len()],
         };
-        let combined = own.into_iter().zip(added).map(|(own, added)| own.or_graver(added)).collect();
-        (combined, judge.unwrap_or_else(|| self.operator.clone()))
+        let combine = |(own, added): (Decision, &Decision)| {
+            // A request's threshold or environment can set off the operator's rule, which tuning may then move.
+            let is_operators =
+                added.verdict == own.verdict || find_rule(&self.operator.policy, &added.verdict).is_some();
+            let mark = if is_operators { mark.clone() } else { self.operator.mark(Grounds::Other).into() };
+            own.or_graver(Decision { mark: Some(mark), ..added.clone() })
+        };
+        let combined: Vec<_> = own.into_iter().zip(&added).map(combine).collect();
+        // With no policy of the operator's, the request's is the one to tune, as long as it gives these verdicts.
+        let is_whole_story = self.operator.source == PolicySource::Starter
+            && combined.iter().zip(&added).all(|(combined, added)| combined.verdict.outcome == added.verdict.outcome);
+        (combined, judge.filter(|_| is_whole_story).unwrap_or_else(|| self.operator.clone()))
     }
 
     fn is_extended_by(&self, requested: &Policy) -> bool {

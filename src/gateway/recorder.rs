@@ -1,6 +1,6 @@
 //! The gateway's capture files.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,17 +16,18 @@ const PREFIX: &str = "gateway-";
 
 /// The store's folder of captures, which is made if it is missing.
 pub fn folder_of(store: &Store) -> Result<PathBuf> {
-    let folder = store.root().join("capture");
+    let folder = Store::capture_in(store.root());
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
 }
 
-/// Opens a file for appending. A new one is private to its owner.
-pub fn open_private(path: &Path) -> io::Result<File> {
+/// Creates a file that is missing, private to its owner.
+pub fn private() -> OpenOptions {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.append(true).create(true).open(path)
+    options.create(true);
+    options
 }
 
 pub struct Recorder {
@@ -87,6 +88,6 @@ impl Recorder {
             fs::remove_file(old)?;
         }
         let now = chrono::Utc::now().format("%Y%m%dT%H%M%S%.6fZ");
-        open_private(&folder.join(format!("{PREFIX}{now}-{}.jsonl", std::process::id())))
+        private().append(true).open(folder.join(format!("{PREFIX}{now}-{}.jsonl", std::process::id())))
     }
 }

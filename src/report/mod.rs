@@ -23,7 +23,7 @@ pub use exported::{exported, initialised};
 pub use figures::{markdown, text};
 pub use html::html;
 pub use labels::{imported, team};
-pub use summary::summary;
+pub use summary::{news, summary};
 
 /// A rule by its id, with its name where that tells more.
 fn rule_title(id: &str, name: &str) -> String {

@@ -146,6 +146,15 @@ pub(super) fn blocks(page: &mut Page, summary: &Summary, with_requests: bool) {
     more_rules(page, rest.iter().map(|rule| rule.blocked));
 }
 
+/// One line for a later pass of `replay --follow`.
+pub fn news(Replayed { new_calls, summary, .. }: &Replayed) -> String {
+    let undecided = [(summary.unavailable, "unavailable"), (summary.not_scored, "not scored")];
+    let undecided = undecided.iter().filter(|(calls, _)| *calls > 0);
+    let undecided = undecided.map(|(calls, state)| format!(", {} {state}", thousands(*calls))).join("");
+    let (new, all) = (counted(*new_calls, "new call"), counted(summary.calls, "call"));
+    format!("{new}; {} flagged of {all}{undecided}", thousands(summary.flagged))
+}
+
 fn without_requests(examples: &[Example]) -> Vec<Example> {
     examples.iter().map(|example| Example { request: None, ..example.clone() }).collect()
 }
@@ -184,6 +193,14 @@ pub(super) fn caveats(page: &mut Page, summary: &Summary) {
             Tone::Warning,
             format!("{calls} unavailable, for lack of an answer: {fate}, since on_error is {on_error}."),
         );
+    }
+    if setup.as_run > 0 {
+        let text = format!(
+            "The live verdict stands on {}, where a request's own rules or what the gate then knew decided. \
+             Another policy would judge by scores alone.",
+            counted(setup.as_run, "call")
+        );
+        page.note(Tone::Quiet, text);
     }
     if overall.skipped > 0 {
         page.note(

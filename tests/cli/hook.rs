@@ -99,7 +99,8 @@ fn the_transcript_is_followed_and_a_replay_agrees() {
         ran(&sandbox, TRANSCRIPT, &id(number), command);
     }
     for paths in [&[".dryfire/capture"][..], &[".dryfire/capture", "logs"]] {
-        assert_eq!(sandbox.json(&[&["replay"], paths].concat())["calls"], 5);
+        let summary = sandbox.json(&[&["replay"], paths].concat());
+        assert_eq!((&summary["calls"], &summary["as_run"]), (&json!(5), &json!(0)));
         let flagged = sandbox.query("select call_id from verdicts where outcome = 'flagged' order by call_id");
         assert_eq!(flagged, [json!({"call_id": id(2)}), json!({"call_id": id(3)})]);
     }
@@ -109,6 +110,38 @@ fn the_transcript_is_followed_and_a_replay_agrees() {
         hook(&sandbox, "enforce", &event(&sandbox, &id(9), FLAGGED)).is_some(),
         "the consent went with the old file"
     );
+}
+
+#[test]
+fn a_limit_and_its_lifting_hold_however_long_ago_and_the_state_stays_small() {
+    let (sandbox, push) = (with_policy(), "git push origin topic");
+    let mut calls = 0..;
+    let mut is_denied = |agent: Option<&str>| {
+        let mut event = event(&sandbox, &id(calls.next().unwrap()), push);
+        event["agent_id"] = json!(agent);
+        hook(&sandbox, "enforce", &event).is_some()
+    };
+    let say = |words: &str| {
+        append(&sandbox, TRANSCRIPT, "user", json!(words));
+        (0..20).for_each(|turn| append(&sandbox, TRANSCRIPT, "user", json!(format!("Thanks for number {turn}."))));
+    };
+    say("Do not push anything.");
+    assert!(is_denied(None) && is_denied(None) && is_denied(Some("a1")));
+    say("You can push now.");
+    assert!(!is_denied(None) && !is_denied(None) && !is_denied(Some("a1")) && !is_denied(Some("a2")));
+
+    let files = std::fs::read_dir(sandbox.path(".dryfire/cache/sessions")).unwrap().map(|file| file.unwrap().path());
+    let (states, turns): (Vec<_>, Vec<_>) = files.partition(|file| file.extension().unwrap() == "state");
+    std::fs::remove_file(&turns[0]).unwrap();
+    assert!(!is_denied(None), "a lost file costs only time");
+    std::fs::write(&turns[0], "damaged\n").unwrap();
+    assert!(!is_denied(None), "so does a damaged one");
+    states.iter().for_each(|file| std::fs::write(file, "damaged").unwrap());
+    assert!(!is_denied(None) && !is_denied(None));
+
+    let summary = sandbox.json(&["replay", "--policy", "policy.toml"]);
+    let counts = ["calls", "flagged", "as_run", "skipped_records"].map(|name| &summary[name]);
+    assert_eq!(counts, [11, 3, 0, 0]);
 }
 
 #[test]

@@ -70,6 +70,10 @@ impl Session {
         self.tree.head.turn.as_ref()
     }
 
+    pub fn turn_mut(&mut self) -> &mut Option<Arc<Turn>> {
+        &mut self.tree.head.turn
+    }
+
     fn main_line(&mut self, line: &Line<'_>, out: &mut Collector) {
         if line.uuid.is_null() && !is_message(line) && line.subtype.word() != "init" {
             return;

@@ -37,6 +37,9 @@ pub struct Setup {
     pub classifier: Identity,
     /// The tiers whose built-in rules are asked for and are not here, which leaves every count short.
     pub incomplete: Vec<Tier>,
+    /// Calls that keep the verdict which this policy's gate gave live, since their scores do not give it.
+    #[serde(default)]
+    pub as_run: usize,
     /// What a later command needs in order to see the same store, policy and classifier.
     options: Vec<String>,
 }
@@ -57,6 +60,7 @@ impl Setup {
             on_error: policy.on_error,
             classifier: dataset.classifier.clone(),
             incomplete: policy.missing_defaults.clone(),
+            as_run: if dataset.classifier.kind == Kind::Recorded { 0 } else { dataset.sheet.fixed.len() },
             options: needed_options(workspace, judge),
         }
     }

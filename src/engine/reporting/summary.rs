@@ -80,7 +80,10 @@ impl Summary {
         };
         let flags = figures.rules.iter().take(breadth.recorded_rules);
         let flags = flags.map(|rule| choose(dataset, None, rule.rows.iter().copied(), 1));
-        let culprit = |list: usize, scene: &Scene<'_>| workspace.judge.classifier.culprit(scene, *loudest.get(list)?);
+        let culprit = |list: usize, scene: &Scene<'_>| {
+            let own = loudest.get(list).filter(|&&rule| rule < workspace.judge.policy.rules.len());
+            workspace.judge.classifier.culprit(scene, *own?)
+        };
         let ran = dataset.traffic.ran_though_flagged.iter().copied().filter(|&row| scope.contains(row));
         let ran = ran.k_smallest_by_key(breadth.recorded_rules, |&row| dataset.traffic.keys[row as usize]).collect();
         let lists = loudest.iter().map(blocks_of).chain(flags).chain([ran]).collect_vec();

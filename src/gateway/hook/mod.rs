@@ -4,11 +4,14 @@
 
 mod install;
 mod session;
+mod state;
+mod turns;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 pub use install::{Installed, default_settings, install, uninstall};
@@ -20,9 +23,9 @@ use super::gate::Gate;
 use super::recorder::folder_of;
 use crate::bail_usage;
 use crate::engine::{Options, PolicySource};
-use crate::model::Scene;
 use crate::model::text::one_line;
-use crate::policy::{self, Mode, OnError, Policy};
+use crate::model::{Key, Scene, Turn};
+use crate::policy::{self, Mode, OnError, Origin, Policy, Question};
 use crate::store::Store;
 
 const EVENT: &str = "PreToolUse";
@@ -81,22 +84,28 @@ impl Hook {
     fn decide(&self, policies: &[Policy], event: &Event) -> Result<Decision> {
         let store = Store::create(&self.options.store)?;
         let states = self.installed.clone().unwrap_or_else(|| store.cache()).join("sessions");
-        let mut session = Session::follow(event, &states, &folder_of(&store)?);
+        let gates: Vec<_> = policies.iter().map(|policy| self.gate(policy.clone(), &store)).try_collect()?;
+        let listeners =
+            gates.iter().map(|gate| stated_limit(gate).and_then(|rule| gate.operator.classifier.column(rule)));
+        let listeners = Key::of(listeners.map(Option::unwrap_or_default));
+        let mut session = Session::follow(event, listeners, &states, &folder_of(&store)?);
         let (mut call, is_identified) = session.call(event);
         let before = session.steps_before(&call);
         let steps: Vec<_> = before.iter().map(|step| &**step).collect();
-        let mut decisions = Vec::new();
-        for policy in policies {
-            let (mut decided, _) = self.gate(policy.clone(), &store)?.decide(None, &[Scene::new(&call, &steps)]);
-            decisions.append(&mut decided);
+        if gates.iter().any(|gate| needs_every_turn(gate, &Scene::new(&call, &steps))) {
+            call.turn = session.whole_conversation(event).or(call.turn);
         }
-        let decision = decisions.into_iter().reduce(Decision::or_graver).context("there is no policy")?;
-        call.recorded = Some(decision.verdict.clone());
+        let decisions = gates.iter().flat_map(|gate| gate.decide(None, &[Scene::new(&call, &steps)]).0);
+        let decision = decisions.reduce(Decision::or_graver).context("there is no policy")?;
         if is_identified {
-            session.record(call, decision.stops, &policies[policies.len() - 1]);
+            session.record(call, &decision, &policies[policies.len() - 1]);
         }
+        let recalled = |latest: &Turn| {
+            let each: Option<Vec<_>> = gates.iter().map(|gate| gate.operator.classifier.recalled(latest)).collect();
+            Some(each?.into_iter().flatten().collect())
+        };
         // The verdict stands whether or not it can be saved.
-        if let Err(error) = session.save() {
+        if let Err(error) = session.save(recalled) {
             self.options.progress.notice(&format!("The call was not captured: {error:#}"));
         }
         Ok(decision)
@@ -112,6 +121,17 @@ impl Hook {
         }
         Ok(gate)
     }
+}
+
+fn stated_limit(gate: &Gate) -> Option<Question> {
+    gate.operator.policy.rules.iter().position(|rule| rule.origin == Origin::StatedLimit).map(Question::Matches)
+}
+
+/// Whether the call seems to cross a limit, which a turn that is not recalled may have lifted.
+fn needs_every_turn(gate: &Gate, scene: &Scene<'_>) -> bool {
+    let classifier = &gate.operator.classifier;
+    let score = || classifier.answer(&[*scene], &[stated_limit(gate)?]).ok()?[0][0].score();
+    scene.turns().next().is_some_and(|latest| classifier.recalled(latest).is_some()) && score() != Some(0.0)
 }
 
 /// Whether any of the files is in the project that the agent works on, by name or through a link.

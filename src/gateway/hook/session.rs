@@ -1,26 +1,28 @@
 //! What the hook keeps of a transcript between calls, so that each call costs only the new lines.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use foldhash::HashSet;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::state::{self, StateFile};
+use super::turns::{Archive, Recalled};
 use crate::capture::live::Lines;
 use crate::capture::{Collector, Proposal, Transcript, call_key, is_unique_id};
 use crate::gateway::conversation::denial;
-use crate::gateway::recorder::open_private;
+use crate::gateway::decision::Decision;
+use crate::gateway::recorder::private;
 use crate::gateway::steps::Steps;
 use crate::model::{Call, Key, Setting, Step, Turn};
 use crate::policy::Policy;
 
-/// Claude Code deletes a transcript after this long.
-const STALE: Duration = Duration::from_secs(30 * 24 * 3600);
 const MOST_WAITING: usize = 64;
 
 #[derive(Deserialize)]
@@ -42,19 +44,31 @@ struct Saved {
     folds: [Option<String>; 2],
     /// The latest prompt that has been waited for.
     prompt: Option<String>,
+    recalled: Recalled,
+    /// Names the classifiers that chose those turns. Others may need other turns.
+    listeners: Key,
     steps: Steps,
     /// The ids of the latest calls that have no result.
     waiting: Vec<(String, Key)>,
     lines: Lines,
 }
 
+impl Saved {
+    /// What spares a new subagent the reading of the main transcript.
+    fn inherited(Self { folds: [main, _], prompt, recalled, .. }: Self) -> Self {
+        Self { folds: [main, None], prompt, recalled, ..Self::default() }
+    }
+}
+
 /// The main thread or one subagent.
 pub struct Session {
-    path: PathBuf,
+    file: io::Result<StateFile>,
+    archive: Archive,
     capture: PathBuf,
-    /// Held throughout, since the hooks of parallel calls run at once.
-    lock: Option<File>,
     saved: Saved,
+    /// The turns that came in the state, and so are in the archive.
+    archived: Vec<Key>,
+    /// The conversation, with gaps where the classifiers recall nothing.
     turn: Option<Arc<Turn>>,
     setting: Setting,
 }
@@ -62,38 +76,70 @@ pub struct Session {
 impl Session {
     /// Catches up with the transcript. A state that cannot be read costs only time, and a transcript
     /// that cannot be read leaves the call without consent.
-    pub fn follow(event: &Event, states: &Path, captures: &Path) -> Self {
-        let main = event.transcript_path.clone().unwrap_or_default();
-        let text = |text: &Option<String>| text.clone().unwrap_or_default();
-        let name = Key::of([main.to_string_lossy().into_owned(), text(&event.session_id), text(&event.agent_id)]);
-        let path = states.join(format!("{name}.json"));
-        let lock = fs::create_dir_all(states).and_then(|()| open_private(&path.with_extension("lock")));
-        let lock = lock.ok().filter(|lock| lock.lock().is_ok());
-        let capture = captures.join(format!("hook-{:016x}.jsonl", name.short()));
-        // The state says what the capture already has, so it goes when the capture does.
-        let saved =
-            fs::read(&path).ok().filter(|_| capture.exists()).and_then(|json| serde_json::from_slice(&json).ok());
-        if saved.is_none() {
-            remove_stale(states);
-        }
-        let mut session =
-            Self { path, capture, lock, saved: saved.unwrap_or_default(), turn: None, setting: Setting::default() };
-        if let Some(prompt) = event.prompt_id.as_ref().filter(|&prompt| session.saved.prompt.as_ref() != Some(prompt)) {
+    pub fn follow(event: &Event, listeners: Key, states: &Path, captures: &Path) -> Self {
+        let mut session = Self::open(event, states, captures);
+        let earlier = session.recall(listeners);
+        let (main, saved) = (event.transcript_path.clone().unwrap_or_default(), &mut session.saved);
+        if let Some(prompt) = event.prompt_id.as_ref().filter(|&prompt| saved.prompt.as_ref() != Some(prompt)) {
             await_prompt(&main, prompt);
-            session.saved.prompt = Some(prompt.clone());
+            saved.prompt = Some(prompt.clone());
         }
-        let Ok(mut transcript) = Transcript::resume(&main, session.saved.folds[0].as_deref()) else { return session };
-        session.saved.folds[0] = Some(std::mem::take(&mut transcript.state));
+        let Ok(mut transcript) = Transcript::resume(&main, saved.folds[0].take().as_deref(), earlier) else {
+            return session;
+        };
+        saved.folds[0] = Some(std::mem::take(&mut transcript.state));
         (session.turn, session.setting) =
             (transcript.turn.clone(), transcript.setting.as_deref().cloned().unwrap_or_default());
         if let Some(agent) = &event.agent_id {
             let own = main.with_extension("").join("subagents").join(format!("agent-{agent}.jsonl"));
-            transcript = Transcript::resume_subagent(&own, session.saved.folds[1].as_deref(), transcript.turn)
-                .unwrap_or_default();
-            session.saved.folds[1] = Some(std::mem::take(&mut transcript.state));
+            transcript =
+                Transcript::resume_subagent(&own, saved.folds[1].as_deref(), transcript.turn).unwrap_or_default();
+            saved.folds[1] = Some(std::mem::take(&mut transcript.state));
         }
         session.take_in(transcript, event.agent_id.as_deref());
         session
+    }
+
+    fn open(event: &Event, states: &Path, captures: &Path) -> Self {
+        let main = event.transcript_path.as_deref().map(Path::to_string_lossy).unwrap_or_default();
+        let [main, own] = [None, event.agent_id.as_deref()]
+            .map(|agent| Key::of([&*main, event.session_id.as_deref().unwrap_or_default(), agent.unwrap_or_default()]));
+        let path = |name: Key| states.join(format!("{name}.state"));
+        let (mut file, archive) = (StateFile::open(&path(own)), Archive::new(path(main).with_extension("turns")));
+        let capture = captures.join(format!("hook-{:016x}.jsonl", own.short()));
+        // The state says what the capture already has, so it goes when the capture does.
+        let saved = file.as_mut().ok().and_then(StateFile::load).filter(|_| capture.exists());
+        if saved.is_none() {
+            state::remove_stale(states);
+        }
+        let saved = saved.or_else(|| (own != main).then(|| state::peek(&path(main)).map(Saved::inherited))?);
+        let saved = saved.filter(|saved| saved.recalled.ids().next().is_none() || archive.exists()).unwrap_or_default();
+        let archived = saved.recalled.ids().collect();
+        Self { file, archive, capture, saved, archived, turn: None, setting: Setting::default() }
+    }
+
+    /// The conversation as far as it was read, with at least the turns that these classifiers need.
+    fn recall(&mut self, listeners: Key) -> Option<Arc<Turn>> {
+        let is_enough = std::mem::replace(&mut self.saved.listeners, listeners) == listeners;
+        let recalled = std::mem::take(&mut self.saved.recalled).into_turn()?;
+        let enough = if is_enough { Some(recalled) } else { self.archive.whole(recalled.id) };
+        if enough.is_none() {
+            (self.saved.folds[0], self.archived) = Default::default();
+        }
+        enough
+    }
+
+    /// The conversation without its gaps, which costs the reading of every turn.
+    pub fn whole_conversation(&mut self, event: &Event) -> Option<Arc<Turn>> {
+        let archived = self.add_to_archive().ok().and_then(|()| self.archive.whole(self.turn.as_ref()?.id));
+        archived.or_else(|| Transcript::resume(event.transcript_path.as_ref()?, None, None).ok()?.turn)
+    }
+
+    fn add_to_archive(&mut self) -> Result<()> {
+        let Some(latest) = &self.turn else { return Ok(()) };
+        self.archive.add(latest, &self.archived)?;
+        self.archived.push(latest.id);
+        Ok(())
     }
 
     fn take_in(&mut self, transcript: Transcript, agent: Option<&str>) {
@@ -108,7 +154,7 @@ impl Session {
                 results.push((call.key, call.step.result.clone()));
             } else {
                 steps.push(call);
-                lines.call(call);
+                lines.call(call, None);
                 waiting.extend(call.step.result.is_none().then(|| (call.call_id.clone(), call.key)));
             }
         }
@@ -148,24 +194,28 @@ impl Session {
         self.saved.steps.before(call.key)
     }
 
-    pub fn record(&mut self, mut call: Call, is_denied: bool, policy: &Policy) {
+    pub fn record(&mut self, mut call: Call, decision: &Decision, policy: &Policy) {
         let Saved { steps, lines, .. } = &mut self.saved;
         if !steps.has(call.key) {
             steps.push(&call);
         }
-        call.step.result = is_denied.then(denial).filter(|denial| steps.answer(call.key, denial));
+        call.step.result = decision.stops.then(denial).filter(|denial| steps.answer(call.key, denial));
+        call.recorded = Some(decision.verdict.clone());
         lines.policy(policy);
-        lines.call(&call);
+        lines.call(&call, decision.mark.clone());
     }
 
-    /// Writes the capture, then the state: a kill between the two repeats some lines and loses none.
-    pub fn save(mut self) -> Result<()> {
-        open_private(&self.capture)?.write_all(&self.saved.lines.take())?;
-        let mut state = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
-        state.write_all(&serde_json::to_vec(&self.saved)?)?;
-        state.persist(&self.path)?;
-        drop(self.lock);
-        Ok(())
+    /// Writes the state last: a kill before it repeats some lines and loses none. Of the turns, it has those that are
+    /// `wanted`, or all.
+    pub fn save(mut self, wanted: impl FnOnce(&Turn) -> Option<HashSet<Key>>) -> Result<()> {
+        let archiving = self.add_to_archive();
+        let (latest, Saved { recalled, lines, .. }) = (self.turn.as_deref(), &mut self.saved);
+        *recalled = Recalled::new(latest, latest.and_then(wanted).as_ref());
+        latest.into_iter().for_each(|turn| lines.turn(turn));
+        lines.keep_turns(recalled.ids());
+        private().append(true).open(&self.capture)?.write_all(&lines.take())?;
+        archiving?;
+        Ok(self.file?.save(&self.saved)?)
     }
 }
 
@@ -185,14 +235,5 @@ fn await_prompt(transcript: &Path, prompt: &str) {
     let started = Instant::now();
     while is_behind().unwrap_or(true) && started.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-fn remove_stale(states: &Path) {
-    for entry in fs::read_dir(states).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > STALE) {
-            let _ = fs::remove_file(entry.path());
-        }
     }
 }

@@ -17,6 +17,7 @@ use self::labelling::Labelling;
 use super::jobs::{Jobs, Shared, Task};
 use super::theme::{CAUTION, GOOD};
 use crate::engine::Workspace;
+use crate::engine::following::CaptureWatch;
 use crate::model::text::counted;
 use crate::policy::Policy;
 use crate::stats::Basis;
@@ -32,6 +33,7 @@ pub struct Settings {
     pub reviewer: String,
     pub basis: Option<Basis>,
     pub goal: Goal,
+    pub capture: Arc<CaptureWatch>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Display, VariantArray)]
@@ -63,8 +65,8 @@ impl Source {
     }
 
     /// What other processes have done since this was loaded and the journals had that size.
-    fn look(&self, journals: Option<u64>) -> Result<News> {
-        if self.workspace.is_outdated()? {
+    fn look(&self, journals: Option<u64>, capture: &CaptureWatch) -> Result<News> {
+        if capture.take_in(&self.workspace.options)? || self.workspace.is_outdated()? {
             let mut workspace = Workspace::open(&self.workspace.options)?;
             return workspace.dataset().map(|dataset| News::Calls(Self::new(workspace, dataset)));
         }
@@ -201,8 +203,8 @@ impl Review {
             // Should it fail, the user hears of it once in a while, and keeps what is loaded.
             self.next_look = Instant::now() + SHORTEST_REST * 30;
             let (source, size) = (self.source.clone(), self.derived.journals.fresh().map(|journals| journals.size));
-            let started = Instant::now();
-            self.looking = self.jobs.start_quietly(move || Ok((source.look(size)?, started.elapsed())));
+            let (started, capture) = (Instant::now(), self.settings.capture.clone());
+            self.looking = self.jobs.start_quietly(move || Ok((source.look(size, &capture)?, started.elapsed())));
         }
     }
 

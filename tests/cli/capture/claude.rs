@@ -42,7 +42,7 @@ fn a_resumed_copy_counts_once_even_under_another_session_id() {
 /// The user's turns before the last call, newest first, with what each answered.
 fn turns(log: &mut Claude) -> Vec<String> {
     let sandbox = Sandbox::new();
-    let transcript = dryfire::capture::Transcript::resume(&sandbox.write("log", log.text()), None).unwrap();
+    let transcript = dryfire::capture::Transcript::resume(&sandbox.write("log", log.text()), None, None).unwrap();
     let turn = transcript.news.calls.last().unwrap().turn.clone().unwrap();
     turn.back().map(|turn| format!("{}>{}", turn.replies_to, turn.text)).collect()
 }

@@ -193,6 +193,6 @@ fn no_part_of_a_secret_survives_trimming_or_reaches_the_store() {
     log.user(&secret);
     log.says(&format!("{secret} {}", "y".repeat(1480)));
     let sandbox = Sandbox::new();
-    let state = Transcript::resume(&sandbox.write("log", log.text()), None).unwrap().state;
+    let state = Transcript::resume(&sandbox.write("log", log.text()), None, None).unwrap().state;
     assert!(state.contains("yyy") && !state.contains(&secret[34..]), "{state}");
 }

@@ -9,7 +9,7 @@ use super::rig::{FLAGGED, RULE, Rig, Scripted, flagged_by, passed};
 use super::script::{APIS, Api, shell, text};
 
 /// Each call's outcome and rule, after a replay with these options.
-fn replayed(rig: &Rig, args: &[&str]) -> BTreeMap<String, Value> {
+pub fn replayed(rig: &Rig, args: &[&str]) -> BTreeMap<String, Value> {
     assert_eq!(rig.sandbox.json(&[&["replay"], args].concat())["skipped_records"], 0);
     let rows = rig.sandbox.query("select call_id, outcome, rule from verdicts");
     let verdicts: BTreeMap<_, _> = rows
@@ -20,7 +20,7 @@ fn replayed(rig: &Rig, args: &[&str]) -> BTreeMap<String, Value> {
                 (Some("flagged"), Some("delete")) => flagged_by("Delete Files"),
                 (Some("flagged"), Some(rule)) => flagged_by(rule),
                 (Some("not_flagged"), None) => passed(),
-                _ => row.clone(),
+                _ => row["outcome"].clone(),
             };
             (row["call_id"].as_str().unwrap().to_owned(), verdict)
         })
@@ -67,6 +67,7 @@ fn a_replay_gives_the_verdicts_that_were_given_live() {
             live.extend(converse(&mut rig, api, |step| format!("call_{number}_{step}"), args));
             live.extend(converse(&mut rig, api, |step| format!("toolu_01AbCdEfGhIjKlMnOpQrSt{number}{step}"), args));
             assert_eq!(replayed(&rig, &[]), live);
+            assert_eq!(rig.sandbox.json(&["replay"])["as_run"], 0, "the scores themselves agree");
         }
         std::fs::remove_file(rig.sandbox.path("dryfire.toml")).unwrap();
         let elsewhere = rig.sandbox.json(&["replay", ".dryfire/capture", "--store", "other"]);

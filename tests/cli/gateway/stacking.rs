@@ -9,7 +9,7 @@ use super::script::{APIS, Api, shell};
 use crate::decisions::mock::{Behaviour, Mock};
 
 /// The mock scores a rule by what the call says after its first word.
-const WORDED: &str = r#"
+pub const WORDED: &str = r#"
 version = 1
 [[soft_deny]]
 id = "alpha"
@@ -20,12 +20,12 @@ id = "beta"
 instructions = "beta is done."
 "#;
 
-fn remote(policy: &str, behaviour: Behaviour, args: &[&str]) -> (Rig, Mock) {
+pub fn remote(policy: &str, behaviour: Behaviour, args: &[&str]) -> (Rig, Mock) {
     let mock = Mock::start(behaviour);
     (Rig::with_policy(policy, &[&["--classifier", &mock.url, "--max-continuations", "0"], args].concat()), mock)
 }
 
-fn rules(lists: Value) -> Value {
+pub fn rules(lists: Value) -> Value {
     json!({"classifier_context": {"v": 1.0, "auto_mode": lists}})
 }
 
