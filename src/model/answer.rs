@@ -21,6 +21,10 @@ impl Answer {
         self.0 != Self::NOT_ASKED.0
     }
 
+    pub fn has_failed(self) -> bool {
+        self.0.is_nan()
+    }
+
     /// The form in Parquet: null when not asked, NaN when failed.
     pub fn stored(self) -> Option<f64> {
         self.was_asked().then_some(self.0)

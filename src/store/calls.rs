@@ -8,7 +8,8 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::table::{self, Columns, Group, Table, keys, texts, values};
+use super::encode::{self, Columns, keys, texts, values};
+use super::table::{Group, Table};
 use super::{Folder, Part, Store, Writer, thread_of};
 use crate::model::{Call, Key, Recorded, Restrictions, Row, Setting, Step, StepResult, Turn};
 
@@ -143,8 +144,8 @@ fn turn_columns(turns: &[&Turn]) -> Result<Columns> {
     Ok(vec![
         keys("key", turns.iter().map(|turn| Some(turn.id))),
         keys("previous", turns.iter().map(|turn| turn.previous.as_ref().map(|previous| previous.id))),
-        texts("text", turns.iter().map(|turn| Some(&turn.text))),
-        texts("replies_to", turns.iter().map(|turn| Some(&turn.replies_to))),
+        texts("text", turns.iter().map(|turn| Some(&*turn.text))),
+        texts("replies_to", turns.iter().map(|turn| Some(&*turn.replies_to))),
     ])
 }
 
@@ -152,9 +153,10 @@ impl Writer {
     /// Stages a part without scores.
     pub fn stage_calls(&self, calls: &[Call]) -> Result<Part> {
         let (file, turns) = (Self::fresh_name(), turns_of(calls));
+        let path = |folder| self.staged(folder, &file);
         let (wrote_calls, wrote_turns) = rayon::join(
-            || table::write_rows(&self.staged(Folder::Calls, &file), calls, GROUP_ROWS, call_columns),
-            || table::write_rows(&self.staged(Folder::Turns, &file), &turns, GROUP_ROWS, turn_columns),
+            || encode::write(&path(Folder::Calls), calls.len(), GROUP_ROWS, |rows| call_columns(&calls[rows])),
+            || encode::write(&path(Folder::Turns), turns.len(), GROUP_ROWS, |rows| turn_columns(&turns[rows])),
         );
         let words = turns.iter().map(|turn| turn.text.len());
         let bytes = calls.iter().map(|call| call.step.arguments.len()).chain(words).sum();

@@ -7,7 +7,8 @@ use arrow_array::Int64Array;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::table::{self, Table, texts, values};
+use super::encode::{self, texts, values};
+use super::table::Table;
 use super::{Folder, Store, Writer};
 use crate::capture::{Cursor, Cursors};
 
@@ -69,11 +70,12 @@ impl Writer {
             return Ok(None);
         }
         let file = Self::fresh_name();
-        table::write_rows(&self.staged(Folder::Cursors, &file), cursors, 2_000, |cursors| {
+        encode::write(&self.staged(Folder::Cursors, &file), cursors.len(), 2_000, |rows| {
+            let cursors = &cursors[rows];
             Ok(vec![
-                texts("path", cursors.iter().map(|cursor| Some(&cursor.path))),
+                texts("path", cursors.iter().map(|cursor| Some(&*cursor.path))),
                 values("stamp", Int64Array::from_iter_values(cursors.iter().map(|cursor| cursor.stamp.cast_signed()))),
-                texts("state", cursors.iter().map(|cursor| Some(&cursor.state))),
+                texts("state", cursors.iter().map(|cursor| Some(&*cursor.state))),
             ])
         })?;
         Ok(Some(file))

@@ -7,6 +7,7 @@
 mod calls;
 mod cursors;
 mod dataset;
+mod encode;
 mod index;
 mod manifest;
 mod mirror;

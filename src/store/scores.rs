@@ -7,7 +7,8 @@ use arrow_array::{Array, Float64Array};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::table::{self, Table, keys, values};
+use super::encode::{self, keys, values};
+use super::table::Table;
 use super::{Folder, Layer, Part, Store, Writer};
 use crate::model::{Answer, Key};
 use crate::policy::{Question, Sheet};
@@ -16,7 +17,8 @@ use crate::policy::{Question, Sheet};
 pub type Scores = BTreeMap<String, Vec<Answer>>;
 
 fn array(answers: &[Answer]) -> Float64Array {
-    if answers.iter().all(|answer| answer.was_asked()) {
+    // Counting is vectorised, unlike a search that may stop early.
+    if answers.iter().filter(|answer| answer.was_asked()).count() == answers.len() {
         Float64Array::from_iter_values(answers.iter().map(|answer| answer.stored().unwrap_or_default()))
     } else {
         answers.iter().map(|answer| answer.stored()).collect()
@@ -30,12 +32,12 @@ impl Writer {
             return Ok(None);
         }
         let file = Self::fresh_name();
-        table::write(&self.staged(Folder::Scores, &file), 1, |_| {
-            let mut columns = vec![keys("key", calls.iter().copied().map(Some))];
-            columns.par_extend(scores.par_iter().map(|(name, answers)| values(name, array(answers))));
-            Ok(columns)
+        let (path, answers) = (self.staged(Folder::Scores, &file), scores.iter().collect_vec());
+        encode::write_columns(&path, calls.len(), 1 + answers.len(), |column, rows| match column {
+            0 => keys("key", calls[rows].iter().copied().map(Some)),
+            _ => values(answers[column - 1].0, array(&answers[column - 1].1[rows])),
         })?;
-        let failures = scores.values().flatten().any(|answer| answer.was_asked() && answer.score().is_none());
+        let failures = scores.values().any(|answers| answers.iter().filter(|answer| answer.has_failed()).count() > 0);
         Ok(Some(Layer { file, columns: scores.keys().cloned().collect(), shape: Key::of(scores.keys()), failures }))
     }
 }

@@ -1,128 +1,28 @@
-//! Parquet files, written a row group at a time on all cores, and read by column.
+//! Reading Parquet files by column.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
-use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, DictionaryArray, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use itertools::Itertools;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowWriterOptions, compute_leaves};
-use parquet::arrow::{ArrowWriter, ProjectionMask};
-use parquet::basic::{Compression, ZstdLevel};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::file::statistics::Statistics;
-use rayon::prelude::*;
+use parquet::file::writer::SerializedRowGroupWriter;
 
 use crate::model::Key;
 
-/// One row group: its columns by name.
-pub(super) type Columns = Vec<(String, ArrayRef)>;
-
 /// Text columns whose values rarely repeat. All others are dictionary-encoded.
-const UNIQUE: [&str; 9] =
+pub(super) const UNIQUE: [&str; 9] =
     ["key", "call_id", "arguments", "result", "history", "previous", "text", "replies_to", "state"];
-/// Hashes and counters, which neither repeat nor compress.
-const RANDOM: [&str; 5] = ["key", "situation", "action", "time", "line"];
-
-fn properties(schema: &Schema) -> Result<WriterProperties> {
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_offset_index_disabled(true)
-        .set_dictionary_page_size_limit(256 << 20)
-        // Reading one call decompresses one page of each column.
-        .set_data_page_size_limit(128 << 10)
-        .set_write_batch_size(256);
-    for name in schema.fields().iter().map(|field| field.name().as_str()) {
-        let compression = match name {
-            _ if RANDOM.contains(&name) => Compression::UNCOMPRESSED,
-            _ if UNIQUE.contains(&name) => Compression::ZSTD(ZstdLevel::try_new(1)?),
-            _ => continue,
-        };
-        properties = properties
-            .set_column_compression(name.into(), compression)
-            .set_column_dictionary_enabled(name.into(), false)
-            .set_column_statistics_enabled(name.into(), EnabledStatistics::None);
-    }
-    Ok(properties.build())
-}
-
-/// Writes and syncs a file with `groups` row groups (at least one), which `group` makes on demand.
-pub(super) fn write(path: &Path, groups: usize, group: impl Fn(usize) -> Result<Columns> + Sync) -> Result<()> {
-    let write = || -> Result<()> {
-        let mut open = None;
-        // A few groups at a time, so that a table of any length needs little memory.
-        for wave in &(0..groups).chunks(2 * rayon::current_num_threads()) {
-            let wave = wave.collect_vec();
-            let made: Vec<Columns> = wave.par_iter().map(|&index| group(index)).collect::<Result<_>>()?;
-            let fields = made[0].iter().map(|(name, array)| Field::new(name, array.data_type().clone(), true));
-            let schema = Arc::new(Schema::new(fields.collect_vec()));
-            let (file, factory) = match &mut open {
-                Some(open) => open,
-                None => {
-                    let options =
-                        ArrowWriterOptions::new().with_properties(properties(&schema)?).with_skip_arrow_metadata(true);
-                    let writer = ArrowWriter::try_new_with_options(File::create(path)?, schema.clone(), options)?;
-                    open.insert(writer.into_serialized_writer()?)
-                }
-            };
-            let encode = |(index, columns): (usize, Columns)| -> Result<Vec<ArrowColumnChunk>> {
-                let jobs = factory.create_column_writers(index)?.into_par_iter().zip(columns).zip(&schema.fields()[..]);
-                jobs.map(|((mut writer, (_, array)), field)| {
-                    compute_leaves(field, &array)?.iter().try_for_each(|leaf| writer.write(leaf))?;
-                    Ok(writer.close()?)
-                })
-                .collect()
-            };
-            for chunks in wave.into_par_iter().zip(made).map(encode).collect::<Result<Vec<_>>>()? {
-                let mut row_group = file.next_row_group()?;
-                chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut row_group))?;
-                row_group.close()?;
-            }
-        }
-        let (file, _) = open.context("a table needs a row group")?;
-        Ok(file.into_inner()?.sync_all()?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Writes `rows` in groups of `size`.
-pub(super) fn write_rows<T: Sync>(
-    path: &Path,
-    rows: &[T],
-    size: usize,
-    columns: impl Fn(&[T]) -> Result<Columns> + Sync,
-) -> Result<()> {
-    write(path, rows.len().div_ceil(size).max(1), |group| columns(rows.chunks(size).nth(group).unwrap_or_default()))
-}
-
-pub(super) fn texts<T: AsRef<str>>(name: &str, values: impl Iterator<Item = Option<T>> + Clone) -> (String, ArrayRef) {
-    let bytes = values.clone().flatten().map(|text| text.as_ref().len()).sum();
-    let mut column = StringBuilder::with_capacity(values.size_hint().0, bytes);
-    column.extend(values);
-    (name.to_owned(), Arc::new(column.finish()))
-}
-
-pub(super) fn keys(name: &str, keys: impl Iterator<Item = Option<Key>>) -> (String, ArrayRef) {
-    let rows = keys.size_hint().0;
-    let mut column = StringBuilder::with_capacity(rows, rows * Key::DIGITS);
-    for digits in keys.map(|key| key.map(Key::digits)) {
-        column.append_option(digits.as_ref().and_then(|digits| str::from_utf8(digits).ok()));
-    }
-    (name.to_owned(), Arc::new(column.finish()))
-}
-
-pub(super) fn values(name: &str, array: impl Array + 'static) -> (String, ArrayRef) {
-    (name.to_owned(), Arc::new(array))
-}
 
 /// An open Parquet file.
 pub(super) struct Table {
@@ -186,6 +86,21 @@ impl Table {
             Ok(groups)
         };
         read().with_context(|| damaged(&self.path))
+    }
+
+    pub(super) fn group_lengths(&self) -> impl Iterator<Item = usize> {
+        self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as usize)
+    }
+
+    /// Appends one row group's column to another file's row group, as it is encoded.
+    pub(super) fn copy_column(&self, group: usize, name: &str, to: &mut SerializedRowGroupWriter<File>) -> Result<()> {
+        let group = self.metadata.metadata().row_group(group);
+        let metadata = group.column(self.metadata.schema().index_of(name)?).clone();
+        let (bytes_written, rows_written) = (metadata.compressed_size() as u64, group.num_rows() as u64);
+        let (bloom_filter, column_index, offset_index) = (None, None, None);
+        let column =
+            ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index };
+        to.append_column(&self.file, column).with_context(|| damaged(&self.path))
     }
 
     /// Whether the file's statistics show that a column has a number in every row, all under `bound`.

@@ -3,10 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use arrow_array::StringArray;
-use itertools::Itertools;
 
-use super::table::{self, texts};
+use super::encode::{self, texts};
 use super::{Store, Writer};
 use crate::model::{Outcome, Row, sync_folder};
 use crate::policy::{Policy, Verdicts};
@@ -20,25 +18,15 @@ impl Store {
 
     /// Writes a row for each call to `path`.
     pub fn write_verdicts(&self, path: &Path, policy: &Policy, verdicts: &Verdicts) -> Result<()> {
-        let spans = self.spans();
-        table::write(path, spans.len().max(1), |index| {
-            let part = self.manifest.parts.get(index);
-            let groups = part.map(|part| self.calls_table(part)?.read(&["key", "call_id"], None)).transpose()?;
-            let copy = |name| {
-                let arrays: Vec<_> =
-                    groups.iter().flatten().map(|group| group.array::<StringArray>(name)).try_collect()?;
-                anyhow::Ok(texts(name, arrays.iter().flat_map(|array| array.iter()).collect_vec().into_iter()))
-            };
-            let rows = spans.get(index).cloned().unwrap_or_default();
+        let calls = self.manifest.parts.iter().map(|part| self.calls_table(part));
+        encode::write_beside(path, calls, &["key", "call_id"], |rows| {
             let outcomes = &verdicts.outcomes[rows.clone()];
             let rule = |(row, outcome): (usize, &Outcome)| {
                 (*outcome == Outcome::Flagged).then(|| verdicts.get(row as Row).rule).flatten()
             };
             Ok(vec![
-                copy("key")?,
-                copy("call_id")?,
-                texts("outcome", outcomes.iter().map(|outcome| Some(<&str>::from(outcome)))),
-                texts("rule", rows.zip(outcomes).map(rule).map(|rule| Some(&policy.rules[rule?].id))),
+                texts("outcome", outcomes.iter().map(|outcome| Some(outcome.into()))),
+                texts("rule", rows.zip(outcomes).map(rule).map(|rule| Some(&*policy.rules[rule?].id))),
             ])
         })
     }
