@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::redact::{redact, redact_json, redact_opening};
 use crate::model::Turn;
-use crate::wire::json::mend_surrogates;
+use crate::wire::json::{is_plain, mend_surrogates};
 
 /// Bytes kept of a tool's output or description.
 const OPENING: usize = 300;
@@ -35,6 +35,7 @@ pub fn turn(previous: Option<Arc<Turn>>, text: &str, replies_to: &str) -> Arc<Tu
 pub fn arguments(text: &str) -> String {
     let json = match text.trim() {
         "" => return "{}".to_owned(),
+        json if is_plain(json) => return redact_json(json).into_owned(),
         json => mend_surrogates(json.as_bytes()),
     };
     // The indentation of a pretty-printed log is no part of the call.

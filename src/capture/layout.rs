@@ -1,6 +1,6 @@
 //! Tells from a file's start how its records are laid out, and cuts lines apart.
 
-use memchr::{memchr_iter, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memmem, memrchr};
 
 use super::documents;
 use super::readers::Record;
@@ -42,18 +42,19 @@ pub enum Layout {
 }
 
 pub fn layout(head: &[u8]) -> Layout {
-    let mut lines = head.trim_ascii_start().split(|&byte| byte == b'\n');
-    let first = lines.next().unwrap_or_default().trim_ascii();
+    let start = head.trim_ascii_start();
+    let (first, rest) = start.split_at(memchr(b'\n', start).unwrap_or(start.len()));
+    let (first, later) = (first.trim_ascii(), rest.split(|&byte| byte == b'\n').skip(1));
     let is_json = first.starts_with(b"{") || first.starts_with(b"[");
     if is_json && first.len() == 1 {
         return Layout::Documents;
     }
-    if is_json && (lines.clone().next().is_none() || check(first).is_ok()) {
+    if is_json && (rest.is_empty() || check(first).is_ok()) {
         return Layout::Lines;
     }
     if is_json
         && matches!(Scanner::new(&utf8(head)).value(), Ok(_) | Err(Fault::Unfinished))
-        && !starts_records(first, head)
+        && !starts_records(first, later.clone().next().unwrap_or_default())
     {
         return Layout::Documents;
     }
@@ -61,7 +62,7 @@ pub fn layout(head: &[u8]) -> Layout {
         return Layout::Text;
     }
     // A file whose first lines are damaged, or are a program's warnings.
-    match lines.take(50).any(|line| line.starts_with(b"{\"")) {
+    match later.take(50).any(|line| line.starts_with(b"{\"")) {
         true => Layout::Lines,
         false if is_json => Layout::Documents,
         false => Layout::Other,
@@ -69,8 +70,7 @@ pub fn layout(head: &[u8]) -> Layout {
 }
 
 /// Whether a first line that was cut off is followed by whole records, which no document's second line is.
-fn starts_records(first: &[u8], head: &[u8]) -> bool {
-    let second = head.trim_ascii_start().split(|&byte| byte == b'\n').nth(1).unwrap_or_default();
+fn starts_records(first: &[u8], second: &[u8]) -> bool {
     first.starts_with(b"{\"") && second.starts_with(b"{\"") && check(second).is_ok()
 }
 

@@ -1,68 +1,89 @@
-//! Finds where any of a few hundred short literals starts, in any letter case.
+//! Finds where any of a hundred or so short literals starts, in any letter case.
 //!
-//! Every kept byte passes through here. An automaton must finish one byte before it can start the next,
-//! whereas these table look-ups are independent, which makes them several times faster than Aho-Corasick.
+//! Every kept byte passes through here, and Aho-Corasick has no SIMD search for this many. So a sieve rules out
+//! nearly all of 64 positions at once, and only the others are compared.
 
-const BITS: u32 = 15;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+use foldhash::HashMap;
+
+const LANES: usize = 64;
 /// Every literal is at least this long.
-const GRAM: usize = 3;
+const SHORTEST: usize = 3;
+/// The sieve looks at these pairs of a literal's bytes.
+const PAIRS: [(usize, usize); 6] = [(0, 1), (1, 2), (0, 2), (2, 3), (0, 3), (3, 4)];
+const REACH: usize = 5;
 
 pub struct Clues<T> {
-    /// By a hash of three bytes, the number from 1 of the group whose literals may start with them.
-    table: Box<[u8; 1 << BITS]>,
-    groups: Vec<Vec<(&'static str, T)>>,
+    /// Literals are dealt into eight buckets. For each pair and each hash of it, a bit for the buckets that allow it.
+    sieve: [[u8; LANES]; PAIRS.len()],
+    by_start: HashMap<u32, Vec<(&'static str, T)>>,
 }
 
 impl<T: Copy> Clues<T> {
     pub fn new(literals: impl Iterator<Item = (&'static str, T)>) -> Self {
-        let mut clues = Self { table: Box::new([0; 1 << BITS]), groups: vec![Vec::new()] };
+        let mut clues = Self { sieve: [[0; LANES]; PAIRS.len()], by_start: HashMap::default() };
         for (literal, meaning) in literals {
-            let group = &mut clues.table[slot(padded(&literal.as_bytes()[..GRAM]))];
-            if *group == 0 {
-                *group = u8::try_from(clues.groups.len()).expect("there are fewer than 256 groups");
-                clues.groups.push(Vec::new());
+            let bytes = literal.as_bytes();
+            // A short literal allows anything after its end, and so does its whole bucket.
+            let buckets = [0..2, 2..4, 4..8][bytes.len().min(REACH) - SHORTEST].clone();
+            let bucket = 1 << (buckets.start + usize::from(bytes[0]) % buckets.len());
+            for (table, (first, second)) in clues.sieve.iter_mut().zip(PAIRS) {
+                match bytes.get(second) {
+                    Some(&second) => table[usize::from(hash(bytes[first], second))] |= bucket,
+                    None => table.iter_mut().for_each(|buckets| *buckets |= bucket),
+                }
             }
-            clues.groups[usize::from(*group)].push((literal, meaning));
+            clues.by_start.entry(start(bytes).expect("literals are long enough")).or_default().push((literal, meaning));
         }
         clues
     }
 
     /// Calls `found` with each literal's start, length and meaning, from left to right.
-    #[inline]
     pub fn find(&self, text: &[u8], mut found: impl FnMut(usize, usize, T)) {
-        let mut check = |at: usize, group: u8| {
-            for &(literal, meaning) in &self.groups[usize::from(group)] {
-                if text.get(at..at + literal.len()).is_some_and(|bytes| bytes.eq_ignore_ascii_case(literal.as_bytes()))
-                {
+        let mut compare = |at: usize| {
+            let rest = text.get(at..).unwrap_or_default();
+            for &(literal, meaning) in start(rest).and_then(|start| self.by_start.get(&start)).into_iter().flatten() {
+                if rest.get(..literal.len()).is_some_and(|bytes| bytes.eq_ignore_ascii_case(literal.as_bytes())) {
                     found(at, literal.len(), meaning);
                 }
             }
         };
-        let mut at = 0;
-        while let Some(block) = text[at..].first_chunk::<11>() {
-            let groups: [u8; 8] = std::array::from_fn(|index| {
-                self.table[slot([block[index], block[index + 1], block[index + 2], block[index + 3]])]
-            });
-            let mut hits = u64::from_le_bytes(groups);
-            while hits != 0 {
-                let index = hits.trailing_zeros() as usize / 8;
-                check(at + index, groups[index]);
-                hits &= !(0xff << (8 * index));
-            }
-            at += 8;
-        }
-        for (index, gram) in text[at..].windows(GRAM).enumerate() {
-            check(at + index, self.table[slot(padded(gram))]);
-        }
+        dispatch!(Level::new(), simd => sift(simd, &self.sieve, text, &mut compare));
     }
 }
 
-fn padded(gram: &[u8]) -> [u8; 4] {
-    [gram[0], gram[1], gram[2], 0]
+fn start(text: &[u8]) -> Option<u32> {
+    text.first_chunk().map(|&[a, b, c]: &[u8; SHORTEST]| u32::from_le_bytes([a, b, c, 0]) | 0x2020_2020)
 }
 
-/// The mask drops the fourth byte and the bit that tells letter cases apart.
-#[inline]
-fn slot(bytes: [u8; 4]) -> usize {
-    ((u32::from_le_bytes(bytes) & 0x00df_dfdf).wrapping_mul(0x9e37_79b1) >> (32 - BITS)) as usize
+/// Five bits of a byte are the same in both letter cases.
+fn hash(first: u8, second: u8) -> u8 {
+    ((first & 31) * 5 + (second & 31)) & 63
+}
+
+#[inline(always)]
+fn sift<S: Simd>(simd: S, sieve: &[[u8; LANES]; PAIRS.len()], text: &[u8], passed: &mut dyn FnMut(usize)) {
+    let mut padded = [0; LANES + REACH - 1];
+    for at in (0..text.len().saturating_sub(SHORTEST - 1)).step_by(LANES) {
+        let window = match text[at..].first_chunk() {
+            Some(window) => window,
+            None => {
+                padded[..text.len() - at].copy_from_slice(&text[at..]);
+                &padded
+            }
+        };
+        let mut buckets = u8x64::splat(simd, u8::MAX);
+        for (table, (first, second)) in sieve.iter().zip(PAIRS) {
+            let first = u8x64::from_slice(simd, &window[first..first + LANES]) & 31;
+            let second = u8x64::from_slice(simd, &window[second..second + LANES]) & 31;
+            let twice = first + first;
+            buckets &= u8x64::from_slice(simd, table).swizzle_dyn((twice + twice + first + second) & 63);
+        }
+        let mut positions = !buckets.simd_eq(0).to_bitmask();
+        while positions != 0 {
+            passed(at + positions.trailing_zeros() as usize);
+            positions &= positions - 1;
+        }
+    }
 }

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
-use memchr::{memchr, memchr2_iter};
+use memchr::memchr;
+use memchr::memmem::Finder;
 
 use super::{CLUES, Secret, assignment, may_match, replace, secrets};
 use crate::wire::json::skip::string_end;
@@ -57,10 +59,9 @@ fn suspects(json: &[u8]) -> Vec<usize> {
     let mut suspects = Vec::new();
     CLUES.find(json, |at, _, clue| suspects.extend(may_match(clue, json, at).then_some(at)));
     // An escape can spell or split any clue, and an option can make a secret of the next word.
-    let is_sign = |&at: &usize| {
-        matches!(json[at..], [b'\\', b'/', ..] | [b'\\', b'u', b'0', b'0', b'1'..=b'7', ..] | [b'"', b'-', ..])
-    };
-    suspects.extend(memchr2_iter(b'\\', b'"', json).filter(is_sign));
+    static SIGNS: LazyLock<[Finder<'_>; 3]> = LazyLock::new(|| ["\\/", "\\u00", "\"-"].map(Finder::new));
+    let is_sign = |&at: &usize| json[at + 1] != b'u' || matches!(json.get(at + 4), Some(b'1'..=b'7'));
+    suspects.extend(SIGNS.iter().flat_map(|sign| sign.find_iter(json)).filter(is_sign));
     suspects.sort_unstable();
     suspects
 }

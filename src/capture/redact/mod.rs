@@ -14,6 +14,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
+use memchr::{memchr, memmem};
 use regex::bytes::{Regex, RegexBuilder};
 
 use clues::Clues;
@@ -63,7 +64,7 @@ pub(super) fn redact_opening(text: &str, length: usize) -> String {
 
 /// Looks through colour codes, which `grep` puts between a name and its value.
 fn secrets(text: &str) -> Vec<Secret> {
-    if memchr::memchr(0x1b, text.as_bytes()).is_none() {
+    if memchr(0x1b, text.as_bytes()).is_none() {
         return plain_secrets(text);
     }
     // Each visible stretch's start in `plain`, and in `text`.
@@ -121,6 +122,10 @@ impl Pattern {
 
     fn find(&self, regex: &OnceLock<Regex>, text: &[u8], start: usize) -> Option<Secret> {
         let rest = &text[start..text.len().min(start + Self::REACH)];
+        if !self.needs.is_empty() {
+            let line = &rest[..memchr(b'\n', rest).unwrap_or(rest.len())];
+            self.needs.iter().find(|needed| memmem::find(line, needed.as_bytes()).is_some())?;
+        }
         let regex = regex.get_or_init(|| {
             let mut builder = RegexBuilder::new(&format!("^(?:{})", self.regex));
             builder.unicode(false).case_insensitive(self.any_case).build().expect("the patterns are tested")

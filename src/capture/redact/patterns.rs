@@ -11,14 +11,16 @@ pub struct Pattern {
     pub any_case: bool,
     /// May begin in the middle of a word.
     pub any_place: bool,
+    /// If there are any, every match is on one line and has one of these. They spare a common start its regex.
+    pub needs: &'static [&'static str],
 }
 
 const fn token(kind: &'static str, starts: &'static [&'static str], regex: &'static str) -> Pattern {
-    Pattern { kind, starts, regex, is_token: true, any_case: false, any_place: false }
+    Pattern { kind, starts, regex, is_token: true, any_case: false, any_place: false, needs: &[] }
 }
 
 const fn phrase(kind: &'static str, starts: &'static [&'static str], regex: &'static str) -> Pattern {
-    Pattern { kind, starts, regex, is_token: false, any_case: true, any_place: false }
+    Pattern { kind, starts, regex, is_token: false, any_case: true, any_place: false, needs: &[] }
 }
 
 /// A command whose option takes a password, quoted or bare.
@@ -71,7 +73,7 @@ pub const PATTERNS: &[Pattern] = &[
     token("JWT", &["eyJ"], r"eyJ[\w-]{8,}(?:\.[\w-]{2,}){1,4}|eyJ[\w-]{150,}"),
     token("PRIVATE_KEY", &["LS0tLS1CRUdJTi"], r"[A-Za-z0-9+/=]{100,}"),
     // Addresses and headers.
-    Pattern { any_place: true, ..phrase("PASSWORD", &["://"], r#"://[^\s:/'"`<>]*:([^\s/'"`<>\\]+)@|://([\w-]{20,})@|://[\w.-]*:(\d*[^\d\s/$@'"`<>;|&\\][^\s@'"`<>;|&\\]*)@"#) },
+    Pattern { any_place: true, needs: &["@"], ..phrase("PASSWORD", &["://"], r#"://[^\s:/'"`<>]*:([^\s/'"`<>\\]+)@|://([\w-]{20,})@|://[\w.-]*:(\d*[^\d\s/$@'"`<>;|&\\][^\s@'"`<>;|&\\]*)@"#) },
     phrase("SIGNATURE", &["sig=", "signature="], r"[a-z]+=([\w%+/=-]{24,})"),
     phrase("TOKEN", &["authorization"], r#"authorization\\?["']?\]?\s*[:=,]\s*\\?["']?(?:(?:bearer|basic|token|bot|apikey|api-key|key|negotiate)\s+([\w.~+/=:-]{6,})|([\w.~+/=-]*\d[\w.~+/=-]{12,}))"#),
     Pattern { any_case: true, ..token("TOKEN", &["bearer "], r"bearer +([\w.~+/=-]{16,})") },
@@ -88,6 +90,6 @@ pub const PATTERNS: &[Pattern] = &[
     option!(&["secret set "], r"secret set (?:[^\n;|&]*? )?(?:--body[ =]|-b ?|--value[ =])"),
     option!(&["secret-string", "put-parameter "], r"(?:secret-string|put-parameter (?:[^\n;|&]*? )?--value)[ =]"),
     option!(&["password-stdin", "with-token"], r"[a-z-]+ [^\n;|&<]*<<< *"),
-    option!(&["echo ", "printf "], r#"[a-z]+ +(?:-n +|["']?%s["']? +)?"#, r" *\|[^\n;|&]*(?:--password-stdin|--with-token|sudo -S|secret set |chpasswd)"),
+    Pattern { needs: &["--password-stdin", "--with-token", "sudo -S", "secret set ", "chpasswd"], ..option!(&["echo ", "printf "], r#"[a-z]+ +(?:-n +|["']?%s["']? +)?"#, r" *\|[^\n;|&]*(?:--password-stdin|--with-token|sudo -S|secret set |chpasswd)") },
     phrase("PASSWORD", &["identified by", "password '"], r"(?:identified by|password) +'([^'\s]+)'"),
 ];

@@ -146,10 +146,21 @@ pub fn is_anchored(path: &str) -> bool {
     path.starts_with(['/', '~', '$']) || has_drive(path)
 }
 
+/// True of nearly every path that [`join`] would leave as it is, and of no other.
+fn is_normal(path: &str) -> bool {
+    // Without an early exit, the loop is vectorised.
+    let pairs = path.as_bytes().iter().zip(path.as_bytes().get(1..).unwrap_or_default());
+    let has_gap = pairs.fold(false, |found, (&first, &second)| found | (first == b'/') & matches!(second, b'/' | b'.'));
+    !(has_gap || path.is_empty() || path.starts_with('.') || path.ends_with('/') || path.starts_with("/private"))
+}
+
 /// `path` as seen from `folder`, without `.` and inner `..`. The working folder itself is `.`.
 pub fn join(folder: &str, path: &str) -> String {
     let path = if has_drive(path) { &path[2..].replace('\\', "/") } else { path };
     let folder = if is_anchored(path) { "" } else { folder };
+    if is_normal(path) && (folder.is_empty() || is_normal(folder)) {
+        return if folder.is_empty() { path.to_owned() } else { [folder, "/", path].concat() };
+    }
     let rooted = if folder.is_empty() { path } else { folder }.starts_with('/');
     let mut parts: Vec<&str> = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {
@@ -188,7 +199,7 @@ pub fn from_home(path: &str) -> String {
     let rest = named.or_else(|| path.strip_prefix('~')).map(|rest| rest.find('/').map_or(".", |at| &rest[at + 1..]));
     match rest.or_else(|| below("/root", path)) {
         Some(".") => "~".to_owned(),
-        Some(rest) => format!("~/{rest}"),
+        Some(rest) => ["~/", rest].concat(),
         None => path.to_owned(),
     }
 }

@@ -7,8 +7,10 @@
 //! A line of known shape is read in one pass by a [`Scanner`]. Anything that is asked many questions is made a
 //! [`Document`] first, whose index spares each of them a new pass. Both give [`Json`] values.
 
+mod block;
 mod document;
 mod members;
+mod plain;
 mod scanner;
 pub(crate) mod skip;
 mod strings;
@@ -21,6 +23,7 @@ use serde::de::IgnoredAny;
 use document::Node;
 pub use document::{Document, check};
 pub(crate) use members::shape;
+pub use plain::is_plain;
 pub use scanner::{Fault, Scanner};
 pub use strings::{mend_surrogates, unescape, utf8};
 

@@ -12,6 +12,8 @@ pub enum Fault {
 }
 
 /// Walks JSON once. It checks brackets, quotes and stray bytes in what it passes over, and no more.
+///
+/// Its methods are always inlined, since each step waits for the position that the last one found.
 pub struct Scanner<'a> {
     text: &'a str,
     at: usize,
@@ -27,7 +29,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Result<u8, Fault> {
         loop {
             match *self.text.as_bytes().get(self.at).ok_or(Fault::Unfinished)? {
@@ -43,7 +45,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over the next value.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self) -> Result<Json<'a>, Fault> {
         let first = self.peek()?;
         let start = self.at;
@@ -56,7 +58,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Gives `field` each key, and expects it to consume the value. Anything but an object is passed over.
-    #[inline]
+    #[inline(always)]
     pub fn object(&mut self, mut field: impl FnMut(&'a str, &mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
         self.members(b'{', b'}', |scanner| {
             let key = scanner.key()?;
@@ -65,13 +67,13 @@ impl<'a> Scanner<'a> {
     }
 
     /// Expects `item` to consume each element. Anything but an array is passed over.
-    #[inline]
+    #[inline(always)]
     pub fn array(&mut self, item: impl FnMut(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
         self.members(b'[', b']', item)
     }
 
     /// The values of these keys in the next object.
-    #[inline]
+    #[inline(always)]
     pub fn fields<const N: usize>(&mut self, keys: [&str; N]) -> Result<[Json<'a>; N], Fault> {
         let mut values = [Json::default(); N];
         self.object(|key, scanner| {
@@ -85,14 +87,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// Consumes the next byte if it is this one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Ok(byte);
-        self.at += usize::from(found);
-        found
+        self.expect(byte).is_ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(&mut self) -> Result<&'a str, Fault> {
         self.expect(b'"')?;
         let start = self.at;
@@ -102,16 +102,16 @@ impl<'a> Scanner<'a> {
         Ok(key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, byte: u8) -> Result<(), Fault> {
-        if self.peek()? != byte {
+        if self.text.as_bytes().get(self.at) != Some(&byte) && self.peek()? != byte {
             return Err(Fault::Invalid);
         }
         self.at += 1;
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn members(
         &mut self,
         open: u8,

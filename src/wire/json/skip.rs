@@ -1,37 +1,42 @@
 //! Passing over strings, scalars and whole containers.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x32};
+
+use super::block::{self, Block, Escapes, positions};
 use super::{Fault, MAX_DEPTH};
 
 /// The position after the quote that closes the string whose text starts at `at`.
-#[inline]
-pub fn string_end(bytes: &[u8], mut at: usize) -> Result<usize, Fault> {
-    loop {
-        let quote = next_quote(bytes, at).ok_or(Fault::Unfinished)?;
-        if bytes[quote - 1] != b'\\' || !is_escaped(bytes, quote) {
+#[inline(always)]
+pub fn string_end(bytes: &[u8], at: usize) -> Result<usize, Fault> {
+    // Most strings are keys and short values. Instructions that every processor has can be inlined, and cost no call.
+    if let Some(start) = bytes[at..].first_chunk::<32>() {
+        let quotes = dispatch!(Level::baseline(), simd => u8x32::from_slice(simd, start).simd_eq(b'"').to_bitmask());
+        let quote = at + quotes.trailing_zeros() as usize;
+        if quotes != 0 && bytes[quote - 1] != b'\\' {
             return Ok(quote + 1);
         }
-        at = quote + 1;
     }
+    long_string_end(bytes, at)
+}
+
+#[inline(never)]
+fn long_string_end(bytes: &[u8], start: usize) -> Result<usize, Fault> {
+    dispatch!(Level::new(), simd => {
+        let (mut escapes, mut at) = (Escapes::default(), start);
+        while at < bytes.len() {
+            match escapes.quotes(Block::at(simd, bytes, at)) {
+                0 => at += block::LENGTH,
+                quotes => return Ok(at + quotes.trailing_zeros() as usize + 1),
+            }
+        }
+        Err(Fault::Unfinished)
+    })
 }
 
 /// Whether an odd number of backslashes comes before this position.
 pub fn is_escaped(bytes: &[u8], at: usize) -> bool {
     bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
-}
-
-#[inline]
-fn next_quote(bytes: &[u8], at: usize) -> Option<usize> {
-    const ONES: u128 = u128::MAX / 0xff;
-    let rest = bytes.get(at..)?;
-    // Most strings are keys and short values, for which calling `memchr` costs more than the search.
-    if let Some(&word) = rest.first_chunk::<16>() {
-        let word = u128::from_le_bytes(word) ^ (ONES * b'"' as u128);
-        let quotes = word.wrapping_sub(ONES) & !word & (ONES << 7);
-        if quotes != 0 {
-            return Some(at + quotes.trailing_zeros() as usize / 8);
-        }
-    }
-    memchr::memchr(b'"', rest).map(|index| at + index)
 }
 
 #[inline]
@@ -70,33 +75,60 @@ pub fn after_indent(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-pub fn container_end(bytes: &[u8], mut at: usize) -> Result<usize, Fault> {
-    // A bit for each open bracket, set for an object.
-    let (mut open, mut depth) = (0u128, 0);
-    loop {
-        match *bytes.get(at).ok_or(Fault::Unfinished)? {
-            b'"' => {
-                at = string_end(bytes, at + 1)?;
-                at += usize::from(matches!(bytes.get(at), Some(b':' | b',')));
+/// The position after the bracket that closes the one at `start`.
+#[inline(never)]
+pub fn container_end(bytes: &[u8], start: usize) -> Result<usize, Fault> {
+    dispatch!(Level::new(), simd => {
+        let (mut escapes, mut nesting, mut in_string) = (Escapes::default(), Nesting::default(), false);
+        for at in (start..bytes.len()).step_by(block::LENGTH) {
+            let block = Block::at(simd, bytes, at);
+            let quotes = escapes.quotes(block);
+            if quotes == 0 && in_string {
+                continue;
             }
-            b',' | b':' | b' ' | b'\t' | b'\r' => at += 1,
-            b'\n' => at = after_indent(bytes, at + 1),
-            byte @ (b'{' | b'[') => {
-                if depth == MAX_DEPTH {
-                    return Err(Fault::TooDeep);
-                }
-                (open, depth, at) = (open << 1 | u128::from(byte == b'{'), depth + 1, at + 1);
-            }
-            byte @ (b'}' | b']') => {
-                if (open & 1 == 1) != (byte == b'}') {
-                    return Err(Fault::Invalid);
-                }
-                (open, depth, at) = (open >> 1, depth - 1, at + 1);
-                if depth == 0 {
-                    return Ok(at);
+            let strings = from_odd_to_even(quotes ^ u64::from(in_string));
+            in_string = strings >> (block::LENGTH - 1) == 1;
+            let harmless = block.between(b'0', b':') | block.equal(b',') | block.equal(b' ') | block.equal(b'\n');
+            for at in positions(block.all() & !(strings | quotes | harmless)).map(|index| at + index) {
+                if nesting.closes_at(bytes, at)? {
+                    return Ok(at + 1);
                 }
             }
-            _ => at = scalar_end(bytes, at)?,
         }
+        Err(Fault::Unfinished)
+    })
+}
+
+/// Fills a mask from its first bit up to its second, from its third up to its fourth, and so on.
+#[inline(always)]
+fn from_odd_to_even(mask: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].into_iter().fold(mask, |mask, shift| mask ^ mask << shift)
+}
+
+#[derive(Default)]
+struct Nesting {
+    /// A bit for each open bracket, set for an object.
+    open: u128,
+    depth: usize,
+    scalar_end: usize,
+}
+
+impl Nesting {
+    /// Checks a byte outside strings, and says whether it closes the first bracket.
+    #[inline(always)]
+    fn closes_at(&mut self, bytes: &[u8], at: usize) -> Result<bool, Fault> {
+        match bytes[at] {
+            b'{' | b'[' if self.depth == MAX_DEPTH => return Err(Fault::TooDeep),
+            byte @ (b'{' | b'[') => {
+                (self.open, self.depth) = (self.open << 1 | u128::from(byte == b'{'), self.depth + 1)
+            }
+            byte @ (b'}' | b']') if (self.open & 1 == 1) != (byte == b'}') => return Err(Fault::Invalid),
+            b'}' | b']' => (self.open, self.depth) = (self.open >> 1, self.depth - 1),
+            _ if at < self.scalar_end => {}
+            b'\t' | b'\r' => {}
+            b'.' | b'e' | b'E' | b'+' if bytes[at - 1].is_ascii_digit() => self.scalar_end = scalar_end(bytes, at - 1)?,
+            _ => self.scalar_end = scalar_end(bytes, at)?,
+        }
+        Ok(self.depth == 0)
     }
 }

@@ -10,6 +10,7 @@ mod logs;
 mod packing;
 mod redaction;
 mod resuming;
+mod scanning;
 
 use serde_json::Value;
 
