@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
 
 use crate::model::{Call, Key, Label, Recorded, StepResult};
 use crate::policy::Policy;
@@ -101,18 +101,33 @@ pub trait Cursors: Sync {
 }
 
 /// The account of one run.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Ledger {
     pub files_read: u64,
     pub files_unchanged: u64,
     pub bytes_read: u64,
     /// Damaged or refused records, by reason.
     pub skipped_records: BTreeMap<String, Skipped>,
-    /// Files that are no logs or could not be opened, by reason.
-    pub skipped_files: BTreeMap<String, Skipped>,
+    pub skipped_files: BTreeMap<FileFault, Skipped>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// Why a whole file was skipped.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum FileFault {
+    /// With what the system said.
+    #[error("cannot be opened: {0}")]
+    Unreadable(String),
+    #[error("not a log in any known format")]
+    NoLog,
+}
+
+impl Serialize for FileFault {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Skipped {
     pub count: u64,
     /// The first few places, as `file:line`.
@@ -125,29 +140,41 @@ impl Ledger {
         [Fault::Invalid, Fault::Unfinished].iter().any(|fault| self.skipped_records.contains_key(&fault.to_string()))
     }
 
-    pub(super) fn skip_file(&mut self, reason: &str, path: &str) {
-        self.skipped_files.entry(reason.to_owned()).or_default().note(|| path.to_owned());
+    /// The cause, if a file could not be read.
+    pub fn unreadable(&self) -> Option<&FileFault> {
+        self.skipped_files.keys().find(|fault| matches!(fault, FileFault::Unreadable(_)))
+    }
+
+    /// The skipped files by reason, in the form of `skipped_records`.
+    pub fn file_reasons(&self) -> BTreeMap<String, Skipped> {
+        self.skipped_files.iter().map(|(fault, skipped)| (fault.to_string(), skipped.clone())).collect()
+    }
+
+    pub(super) fn skip_file(&mut self, fault: FileFault, path: &str) {
+        self.skipped_files.entry(fault).or_default().note(|| path.to_owned());
     }
 
     pub(super) fn add(&mut self, later: Self) {
         self.files_read += later.files_read;
         self.files_unchanged += later.files_unchanged;
         self.bytes_read += later.bytes_read;
-        for (all, more) in
-            [(&mut self.skipped_records, later.skipped_records), (&mut self.skipped_files, later.skipped_files)]
-        {
-            for (reason, more) in more {
-                let skipped = all.entry(reason).or_default();
-                skipped.count += more.count;
-                skipped.places.extend(more.places);
-                skipped.places.truncate(Skipped::PLACES);
-            }
+        for (reason, more) in later.skipped_records {
+            self.skipped_records.entry(reason).or_default().add(more);
+        }
+        for (fault, more) in later.skipped_files {
+            self.skipped_files.entry(fault).or_default().add(more);
         }
     }
 }
 
 impl Skipped {
     const PLACES: usize = 5;
+
+    fn add(&mut self, more: Self) {
+        self.count += more.count;
+        self.places.extend(more.places);
+        self.places.truncate(Self::PLACES);
+    }
 
     pub(super) fn note(&mut self, place: impl FnOnce() -> String) {
         self.count += 1;

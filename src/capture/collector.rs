@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::keep::{self, redact_in_place};
-use super::{Batch, CaseScores, Cursor, Ledger, Sequel, redact};
+use super::{Batch, CaseScores, Cursor, FileFault, Ledger, Sequel, redact};
 use crate::model::{Call, Key, Label, Recorded, Setting, Status, Step, StepResult, Turn};
 use crate::policy::Policy;
 
@@ -178,8 +178,8 @@ impl Collector {
         self.index.clear();
     }
 
-    pub(super) fn skip_file(&mut self, reason: &str) {
-        self.piece.ledger.skip_file(reason, &self.file);
+    pub(super) fn skip_file(&mut self, fault: FileFault) {
+        self.piece.ledger.skip_file(fault, &self.file);
     }
 
     pub(super) fn ledger(&mut self) -> &mut Ledger {
@@ -206,6 +206,13 @@ impl Collector {
 }
 
 impl Piece {
+    pub fn joined(pieces: Vec<Self>) -> Self {
+        let mut whole = Self::default();
+        whole.batch.calls.reserve_exact(pieces.iter().map(|piece| piece.batch.calls.len()).sum());
+        pieces.into_iter().for_each(|piece| whole.append(piece));
+        whole
+    }
+
     pub fn append(&mut self, later: Self) {
         self.batch.append(later.batch);
         self.ledger.add(later.ledger);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{Input, Place};
 use super::records::{Desk, Fold, Found};
 use super::unpack::{Metered, Unpacker};
-use super::{Cursor, Cursors};
+use super::{Cursor, Cursors, FileFault};
 use crate::model::Key;
 
 /// A cursor's state.
@@ -22,7 +22,7 @@ pub fn read_input(input: &Input, cursors: &dyn Cursors, advance: &dyn Fn(u64), d
     desk.out.open(&input.path);
     desk.broke_off = false;
     match open_and_read(input, cursors, advance, desk) {
-        Err(error) => desk.out.skip_file(&format!("cannot be opened: {error}")),
+        Err(error) => desk.out.skip_file(FileFault::Unreadable(error.to_string())),
         Ok(cursor) => cursor.filter(|_| !desk.broke_off).into_iter().for_each(|cursor| desk.out.cursor(cursor)),
     }
     desk.flush_if_full();

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::family::family;
-use super::{Ledger, s3};
+use super::{FileFault, Ledger, s3};
 use crate::model::Key;
 
 #[derive(Clone, Debug, Default)]
@@ -108,10 +108,7 @@ impl Reading {
                 Ok(_) => {}
                 Err(error) => {
                     let cause = error.io_error().map_or("its links form a loop".to_owned(), ToString::to_string);
-                    ledger.skip_file(
-                        &format!("cannot be opened: {cause}"),
-                        &error.path().unwrap_or(&root).to_string_lossy(),
-                    );
+                    ledger.skip_file(FileFault::Unreadable(cause), &error.path().unwrap_or(&root).to_string_lossy());
                 }
             }
         }

@@ -34,7 +34,7 @@ mod unpack;
 mod window;
 
 pub use crate::wire::typed_words;
-pub use batch::{Batch, CaseScores, Cursor, Cursors, Ledger, Sequel, Skipped};
+pub use batch::{Batch, CaseScores, Cursor, Cursors, FileFault, Ledger, Sequel, Skipped};
 pub use claude::{claude_outcome, refusal_words};
 pub use collector::{Collector, Proposal};
 pub use dialogue::Dialogue;

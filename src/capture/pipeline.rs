@@ -13,8 +13,8 @@ use super::collector::Piece;
 use super::family::{Timelines, family};
 use super::files::read_input;
 use super::inputs::{Input, Place};
-use super::records::{Desk, NO_LOG};
-use super::{Batch, Cursors, Ledger, Reading};
+use super::records::Desk;
+use super::{Batch, Cursors, FileFault, Ledger, Reading};
 
 /// Small files are grouped into jobs of about this many bytes.
 const JOB: u64 = 4 << 20;
@@ -82,7 +82,7 @@ fn changed(inputs: Vec<Input>, cursors: &dyn Cursors, ledger: &mut Ledger) -> Ve
                 return true;
             }
             Some((stamp, saved)) if saved == stamp.of_log() => ledger.files_unchanged += 1,
-            Some((stamp, saved)) if saved == stamp.of_no_log() => ledger.skip_file(NO_LOG, &input.path),
+            Some((stamp, saved)) if saved == stamp.of_no_log() => ledger.skip_file(FileFault::NoLog, &input.path),
             _ => return true,
         }
         false
@@ -132,13 +132,17 @@ fn work(job: &[Input], reading: &Reading, cursors: &dyn Cursors, advance: &dyn F
     desk.flush();
 }
 
+/// Joins pieces into batches. The first are smaller, since fresh memory is slow to get and a short run needs little.
+/// Later ones grow, so that a long run makes few parts.
 fn assemble(jobs: Receiver<Receiver<Piece>>, hand_over: &SyncSender<Piece>) -> Option<()> {
-    let mut whole = Piece::default();
+    let (mut pieces, mut calls, mut bytes, mut delivered) = (Vec::new(), 0, 0, 0);
     for piece in jobs.into_iter().flatten() {
-        whole.append(piece);
-        if whole.batch.calls.len() >= Batch::MAX_CALLS || whole.bytes >= Batch::MAX_BYTES {
-            hand_over.send(std::mem::take(&mut whole)).ok()?;
+        (calls, bytes) = (calls + piece.batch.calls.len(), bytes + piece.bytes);
+        pieces.push(piece);
+        if calls >= Batch::MAX_CALLS || bytes >= (delivered / 8).clamp(Batch::MAX_BYTES / 2, Batch::MAX_BYTES) {
+            hand_over.send(Piece::joined(std::mem::take(&mut pieces))).ok()?;
+            (calls, bytes, delivered) = (0, 0, delivered + bytes);
         }
     }
-    hand_over.send(whole).ok()
+    hand_over.send(Piece::joined(pieces)).ok()
 }

@@ -17,11 +17,9 @@ use crate::wire::json::Fault;
 /// How much of a file's start decides how it is split.
 const HEAD: usize = 64 << 10;
 /// A piece is handed on once it holds this many bytes.
-const PIECE: usize = 4 << 20;
+const PIECE: usize = 2 << 20;
 /// Nearly every document is smaller.
 const MOST_DOCUMENTS: usize = 16 << 20;
-
-pub const NO_LOG: &str = "not a log in any known format";
 
 /// What a worker keeps from one file to the next.
 pub struct Desk<'a> {
@@ -119,7 +117,8 @@ impl<'a> Desk<'a> {
             Layout::Text => self.text(&mut window).map_or((false, true), |is_log| (is_log, false)),
             Layout::Other => (false, false),
         };
-        let is_damaged = fold.readers.finish(resembles_log(&head), &mut self.out) || is_refused;
+        let is_damaged =
+            fold.readers.finish(!fold.readers.is_log() && resembles_log(&head), &mut self.out) || is_refused;
         self.close(window, true);
         match (fold.readers.is_log(), layout) {
             (true, Layout::Lines) => Found::Lines(Box::new(fold)),

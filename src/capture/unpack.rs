@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek};
 
+use super::FileFault;
 use super::family::family;
 use super::inputs::Shard;
 use super::limits::{FREE_EXPANSION, MAX_LAYERS, MAX_RATIO, MAX_RECORD};
-use super::records::{Desk, Fold, Found, NO_LOG};
+use super::records::{Desk, Fold, Found};
 
 /// What has to wait stays in memory up to this size, and then goes to a file that has no name.
 const SPOOL: usize = 16 << 20;
@@ -190,7 +191,7 @@ impl Unpacker {
 
 fn account(found: Found, desk: &mut Desk<'_>) -> Found {
     match found {
-        Found::NoLog => desk.out.skip_file(NO_LOG),
+        Found::NoLog => desk.out.skip_file(FileFault::NoLog),
         Found::Nothing => {}
         Found::Lines(_) | Found::Log => {
             desk.logs += 1;

@@ -62,9 +62,8 @@ fn check_strictly(replayed: &Replayed) -> Result<()> {
     if replayed.skipped_records > 0 {
         bail!("--strict, and {} skipped", counted(replayed.skipped_records as usize, "record"));
     }
-    let mut unreadable = replayed.ledger.skipped_files.keys().filter(|reason| reason.starts_with("cannot"));
-    if let Some(reason) = unreadable.next() {
-        bail!("--strict, and a file {reason}");
+    if let Some(fault) = replayed.ledger.unreadable() {
+        bail!("--strict, and a file {fault}");
     }
     Ok(())
 }

@@ -101,19 +101,23 @@ fn sort_out(
     is_wanted: impl Fn(&Call) -> bool,
 ) -> Result<(Contents, BTreeMap<Row, Vec<Update>>)> {
     let mut scores: HashMap<usize, CaseScores> = scores.into_iter().collect();
-    let mut fresh = Contents { calls: Vec::with_capacity(calls.len()), ..Contents::default() };
     let (mut fresh_scores, mut updates) = (Vec::new(), BTreeMap::<Row, Vec<Update>>::new());
-    for (position, call) in calls.into_iter().enumerate().filter(|(_, call)| is_wanted(call)) {
+    let mut count = 0;
+    let keep_if_new = |(position, call): (usize, Call)| {
         let mut scores = scores.remove(&position).unwrap_or_default();
         recorded::spread_consent(&mut scores);
         if let Some(row) = index.row(call.key) {
             updates.entry(row).or_default().push(Update::Copy(Box::new(call), scores));
-            continue;
+            return None;
         }
-        index.add(start + fresh.calls.len() as Row, call.key, thread_of(&call));
-        fresh_scores.extend((!scores.is_empty()).then_some((fresh.calls.len(), scores)));
-        fresh.calls.push(call);
-    }
+        index.add(start + count as Row, call.key, thread_of(&call));
+        fresh_scores.extend((!scores.is_empty()).then_some((count, scores)));
+        count += 1;
+        Some(call)
+    };
+    // Collecting reuses the batch's memory.
+    let calls = calls.into_iter().enumerate().filter(|(_, call)| is_wanted(call)).filter_map(keep_if_new).collect();
+    let mut fresh = Contents { calls, ..Contents::default() };
     for sequel in sequels {
         if let Some(row) = index.row(sequel.key) {
             updates.entry(row).or_default().push(Update::Sequel(sequel));

@@ -88,7 +88,7 @@ pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace
 }
 
 fn nothing_readable(reading: &Reading, ledger: &Ledger) -> String {
-    let skipped = ledger.skipped_files.iter().chain(&ledger.skipped_records);
+    let skipped = ledger.file_reasons().into_iter().chain(ledger.skipped_records.clone());
     let causes = skipped.map(|(reason, skipped)| format!("\n  {reason}: {}", skipped.places.join(", "))).join("");
     match &reading.inputs[..] {
         [] => {

@@ -221,7 +221,7 @@ pub(super) fn caveats(page: &mut Page, summary: &Summary) {
 }
 
 fn skipped(page: &mut Page, ledger: &Ledger) {
-    let kinds = [("record", &ledger.skipped_records), ("file", &ledger.skipped_files)];
+    let kinds = [("record", &ledger.skipped_records), ("file", &ledger.file_reasons())];
     if kinds.iter().any(|(_, reasons)| !reasons.is_empty()) {
         page.heading("Skipped");
     }
