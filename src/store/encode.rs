@@ -15,6 +15,7 @@ use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
 use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use rayon::prelude::*;
@@ -26,7 +27,7 @@ use crate::model::Key;
 pub(super) type Columns = Vec<(String, ArrayRef)>;
 
 /// Hashes and counters, which neither repeat nor compress.
-const RANDOM: [&str; 5] = ["key", "situation", "action", "time", "line"];
+const RANDOM: [&str; 6] = ["key", "key_hash", "situation", "action", "time", "line"];
 /// Rows become columns this many at a time, so that they are encoded while still in the processor's cache.
 const SLICE: usize = 1024;
 
@@ -37,8 +38,20 @@ pub(super) fn write(
     size: usize,
     columns: impl Fn(Range<usize>) -> Result<Columns> + Sync,
 ) -> Result<()> {
+    write_noted(path, None, rows, size, columns)
+}
+
+/// The same, with a named entry in the file's metadata.
+pub(super) fn write_noted(
+    path: &Path,
+    note: Option<(&str, String)>,
+    rows: usize,
+    size: usize,
+    columns: impl Fn(Range<usize>) -> Result<Columns> + Sync,
+) -> Result<()> {
     let write = || {
         let (mut file, encoder) = create(path, columns(0..0)?, 0)?;
+        note.into_iter().for_each(|(name, text)| file.append_key_value_metadata(KeyValue::new(name.into(), text)));
         let groups = (0..rows.max(1)).step_by(size).map(|start| start..rows.min(start + size)).enumerate();
         // A few groups at a time, so that a table of any length needs little memory.
         for wave in &groups.chunks(2 * rayon::current_num_threads()) {

@@ -13,6 +13,7 @@ mod manifest;
 mod mirror;
 mod scores;
 mod sql;
+mod strata;
 mod table;
 mod traffic;
 mod verdicts;

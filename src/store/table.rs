@@ -39,13 +39,19 @@ impl Table {
             let coded = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
             let fields = plain.schema().fields().iter().map(|field| {
                 let repeats = field.data_type() == &DataType::Utf8 && !UNIQUE.contains(&field.name().as_str());
-                Field::new(field.name(), if repeats { &coded } else { field.data_type() }.clone(), true)
+                Field::new(field.name(), if repeats { &coded } else { field.data_type() }.clone(), field.is_nullable())
             });
             let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect_vec())));
             Ok((file, ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?))
         };
         let (file, metadata) = open().with_context(|| damaged(&path))?;
         Ok(Self { path, file, metadata })
+    }
+
+    /// An entry of the file's metadata.
+    pub(super) fn note(&self, name: &str) -> Option<&str> {
+        let entries = self.metadata.metadata().file_metadata().key_value_metadata()?;
+        entries.iter().find(|entry| entry.key == name)?.value.as_deref()
     }
 
     /// Reads the named columns (all, if none are named) of the given rising rows (all, if `None`).

@@ -1,7 +1,6 @@
 //! Drawing calls to label, and proposing, certifying and applying thresholds.
 
 mod outcome;
-mod strata_file;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -14,7 +13,7 @@ pub use self::outcome::{Sampled, Tuned};
 use super::Workspace;
 use crate::model::{Journal, Row, Traffic};
 use crate::policy::Document;
-use crate::stats::{Basis, Design, Evidence, Focus, Purpose, Round};
+use crate::stats::{Basis, Design, Evidence, Focus, Purpose, Round, Strata};
 use crate::store::Dataset;
 use crate::tune::{Change, Frozen, Goal, Proposal, Standing, propose};
 
@@ -50,7 +49,9 @@ impl Workspace {
     pub fn design(&self, traffic: &Traffic) -> Result<Design> {
         // Strata are saved before the round that needs them, so they are read after it.
         let rounds = self.rounds().read()?;
-        Ok(Design { strata: strata_file::load(self.store().root(), &traffic.keys)?, rounds })
+        let strata = self.store().strata(&traffic.keys, Strata::OUTSIDE)?;
+        let strata = strata.map(|((seed, list), places)| Strata { seed, list, places }).unwrap_or_default();
+        Ok(Design { strata, rounds })
     }
 
     pub fn evidence(&mut self, basis: Option<Basis>) -> Result<Evidence> {
@@ -113,7 +114,7 @@ impl Workspace {
             return Ok(Draw { rows, repeated, design: latest.design });
         }
         if let Some(strata) = latest.refreshed_strata(&verdicts, &labels, request.seed.unwrap_or_else(rand::random)) {
-            strata_file::save(self.store().root(), &strata, &traffic.keys)?;
+            self.store().save_strata(&(strata.seed, &strata.list), &traffic.keys, &strata.places)?;
             latest = updated(Design { strata, rounds: latest.design.rounds.clone() });
         }
         let round = latest.next_round(&verdicts, request.count - repeated, request.focus, request.goal.miss_cost);
