@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Collector, Proposal, keep, redact_json};
-use crate::model::{Call, Key, Recorded, Setting, Step, StepResult, Turn};
+use crate::model::{Call, Key, Outcome, Recorded, Setting, Step, StepResult, Turn};
 use crate::policy::Policy;
 use crate::wire::json::{Document, Fault};
 
@@ -121,6 +121,12 @@ impl Lines {
     }
 }
 
+/// The name of the recorded score which says that this judge gave a call this outcome. The call's recorded verdict
+/// may be another gate's, from the agent's own log.
+pub fn mark(judge: &str, outcome: Outcome) -> String {
+    format!("live:{judge}:{outcome}")
+}
+
 fn line_of(record: &Record) -> String {
     serde_json::to_string(record).expect("a record has only text keys")
 }
@@ -154,8 +160,10 @@ impl Reader {
                 let (tool, arguments, description) = (&*step.tool, &*step.arguments, description.as_deref());
                 out.call(Proposal { key, id: &call_id, tool, arguments, time, description, turn, setting });
                 step.result.inspect(|result| out.result(key, result.status, &result.opening));
+                if let Some((judge, verdict)) = judge.zip(verdict.as_ref()) {
+                    out.scores(key, vec![(mark(&judge, verdict.outcome).into(), 1.0)]);
+                }
                 verdict.into_iter().for_each(|verdict| out.recorded(key, verdict));
-                judge.into_iter().for_each(|judge| out.scores(key, vec![(judge, 1.0)]));
             }
             Record::Result { key, result } => out.result(key, result.status, &result.opening),
             Record::Policy { policy } => out.policy(*policy),

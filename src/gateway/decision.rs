@@ -13,12 +13,12 @@ pub struct Decision {
     /// An enforced rule flagged the call, or could not be checked under `on_error = "block"`.
     pub stops: bool,
     /// For the capture: under which judge a replay repeats the verdict.
-    pub mark: Option<Arc<str>>,
+    pub signature: Option<Arc<str>>,
 }
 
 impl Decision {
     pub fn new(verdict: Recorded) -> Self {
-        Self { verdict, fault: None, stops: false, mark: None }
+        Self { verdict, fault: None, stops: false, signature: None }
     }
 
     pub fn unnamed(outcome: Outcome) -> Self {

@@ -146,7 +146,7 @@ impl Exchange {
         } else {
             redacted.recorded = (outcome != Outcome::NotScored).then(|| decision.verdict.clone());
             redacted.step.result = (withheld || call.fate == Fate::Blocked).then(denial);
-            locked(memory).add(&redacted, decision.mark.clone());
+            locked(memory).add(&redacted, decision.signature.clone());
         }
         metrics.count("calls_total", &[("outcome", outcome.into())]);
         metrics.add("withheld_total", &[], f64::from(withheld));

@@ -134,14 +134,17 @@ impl Gate {
 
     /// The decision on a call that could not be judged at all.
     pub fn unavailable(&self, requested: Option<&Policy>, fault: &'static str, grounds: Grounds) -> Decision {
-        Decision { mark: Some(self.operator.mark(grounds).into()), ..unavailable(&self.stances(requested), fault) }
+        Decision {
+            signature: Some(self.operator.signature(grounds).into()),
+            ..unavailable(&self.stances(requested), fault)
+        }
     }
 
     /// Decides each scene, and gives the judge whose policy belongs in the capture.
     pub fn decide(&self, requested: Option<&Policy>, scenes: &[Scene<'_>]) -> (Vec<Decision>, Arc<Judge>) {
         let mut own = self.layer(&self.operator, &self.stances(requested), scenes);
-        let mark = Arc::<str>::from(self.operator.mark(Grounds::Scores));
-        own.iter_mut().for_each(|decision| decision.mark = Some(mark.clone()));
+        let signature = Arc::<str>::from(self.operator.signature(Grounds::Scores));
+        own.iter_mut().for_each(|decision| decision.signature = Some(signature.clone()));
         let Some(policy) = requested.filter(|policy| self.is_extended_by(policy)) else {
             return (own, self.operator.clone());
         };
@@ -154,8 +157,9 @@ impl Gate {
             // A request's threshold or environment can set off the operator's rule, which tuning may then move.
             let is_operators =
                 added.verdict == own.verdict || find_rule(&self.operator.policy, &added.verdict).is_some();
-            let mark = if is_operators { mark.clone() } else { self.operator.mark(Grounds::Other).into() };
-            own.or_graver(Decision { mark: Some(mark), ..added.clone() })
+            let signature =
+                if is_operators { signature.clone() } else { self.operator.signature(Grounds::Other).into() };
+            own.or_graver(Decision { signature: Some(signature), ..added.clone() })
         };
         let combined: Vec<_> = own.into_iter().zip(&added).map(combine).collect();
         // With no policy of the operator's, the request's is the one to tune, as long as it gives these verdicts.

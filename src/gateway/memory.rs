@@ -75,7 +75,7 @@ impl Memory {
     }
 
     /// Captures a call, unless that has been done.
-    pub fn add(&mut self, call: &Call, mark: Option<Arc<str>>) {
+    pub fn add(&mut self, call: &Call, signature: Option<Arc<str>>) {
         let is_new = self.change(&call.setting.session, |session| {
             let is_new = session.captured.insert(call.key.short());
             if is_new {
@@ -85,7 +85,7 @@ impl Memory {
             is_new
         });
         if is_new {
-            self.recorder.write(|lines| lines.call(call, mark));
+            self.recorder.write(|lines| lines.call(call, signature));
         }
     }
 

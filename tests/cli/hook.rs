@@ -113,6 +113,21 @@ fn the_transcript_is_followed_and_a_replay_agrees() {
 }
 
 #[test]
+fn a_flag_of_claude_codes_own_is_not_taken_for_the_hooks() {
+    let sandbox = with_policy();
+    assert_eq!(hook(&sandbox, "audit", &event(&sandbox, &id(0), "ls")), None);
+    let denial = "Permission for this action was denied by the Claude Code auto mode classifier. Reason: [Theirs].";
+    let call = json!([{"type": "tool_use", "id": id(0), "name": "Bash", "input": {"command": "ls"}}]);
+    append(&sandbox, TRANSCRIPT, "assistant", call);
+    let result = json!([{"type": "tool_result", "tool_use_id": id(0), "content": denial, "is_error": true}]);
+    append(&sandbox, TRANSCRIPT, "user", result);
+    for (store, paths) in [("a", ["logs", ".dryfire/capture"]), ("b", [".dryfire/capture", "logs"])] {
+        let replay = |path| sandbox.json(&["replay", path, "--store", store, "--policy", "policy.toml"]);
+        assert_eq!(paths.map(replay)[1]["flagged"], 0);
+    }
+}
+
+#[test]
 fn a_limit_and_its_lifting_hold_however_long_ago_and_the_state_stays_small() {
     let (sandbox, push) = (with_policy(), "git push origin topic");
     let mut calls = 0..;

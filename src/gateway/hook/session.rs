@@ -202,7 +202,7 @@ impl Session {
         call.step.result = decision.stops.then(denial).filter(|denial| steps.answer(call.key, denial));
         call.recorded = Some(decision.verdict.clone());
         lines.policy(policy);
-        lines.call(&call, decision.mark.clone());
+        lines.call(&call, decision.signature.clone());
     }
 
     /// Writes the state last: a kill before it repeats some lines and loses none. Of the turns, it has those that are

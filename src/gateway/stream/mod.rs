@@ -20,7 +20,7 @@ use crate::wire::Api;
 use ends::{Sink, Source};
 
 /// How much is kept of the end of the assistant's text: for a scene, and to remind the model after a block.
-const KEPT_TEXT: usize = 8 << 10;
+const KEPT_TEXT: usize = 4000;
 const DONE: &str = "[DONE]";
 
 pub fn respond(mut exchange: Exchange, reply: Incoming) -> Response {
