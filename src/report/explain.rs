@@ -21,7 +21,7 @@ fn plain(value: &Value) -> String {
 
 pub fn rows(rows: &Rows) -> String {
     let cells = |row: Vec<Value>| row.iter().map(|value| one_line(&plain(value), CELL_WIDTH)).collect();
-    let titles = rows.columns().into_iter().map(|name| one_line(&name, CELL_WIDTH));
+    let titles = rows.columns().into_iter().map(|name| one_line(name, CELL_WIDTH));
     let table = Table::verbatim(titles, rows.iter().take(MOST_ROWS).map(cells));
     let count = rows.iter().len();
     let rest = if count > MOST_ROWS {
