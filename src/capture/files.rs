@@ -6,10 +6,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{Input, Place};
-use super::records::{Desk, Fold, Found};
+use super::records::{Desk, Fold, Found, fingerprint};
 use super::unpack::{Metered, Unpacker};
 use super::{Cursor, Cursors, FileFault};
-use crate::model::Key;
 
 /// A cursor's state.
 #[derive(Serialize, Deserialize)]
@@ -76,9 +75,10 @@ fn open_and_read(
 }
 
 impl Bookmark {
-    pub fn save(fold: Box<Fold>, file: &mut File) -> io::Result<String> {
+    pub fn save(mut fold: Box<Fold>, file: &mut File) -> io::Result<String> {
         // A file that was cut while it was read gets a fingerprint that nothing fits.
-        Ok(serde_json::to_string(&Self { fingerprint: fingerprint(file, fold.offset).unwrap_or_default(), fold })?)
+        let fingerprint = fold.fingerprint.take().unwrap_or_else(|| fingerprint(file, fold.offset).unwrap_or_default());
+        Ok(serde_json::to_string(&Self { fingerprint, fold })?)
     }
 
     /// `None` if the file no longer starts with what was read. The file is left at its start.
@@ -96,16 +96,4 @@ impl Bookmark {
         file.rewind()?;
         Ok(desk.read_text(file, Fold::quiet_until(self.fold.offset)))
     }
-}
-
-/// A hash of the first and the last bytes before `offset`.
-fn fingerprint(file: &mut File, offset: u64) -> io::Result<u64> {
-    const SAMPLE: usize = 2048;
-    let length = offset.min(SAMPLE as u64);
-    let mut samples = [[0; SAMPLE]; 2];
-    for (sample, start) in samples.iter_mut().zip([0, offset - length]) {
-        file.seek(SeekFrom::Start(start))?;
-        file.read_exact(&mut sample[..length as usize])?;
-    }
-    Ok(Key::of(samples).short())
 }

@@ -13,16 +13,17 @@ pub(super) fn unique_key(id: &str) -> Option<Key> {
 
 /// Whether an id is long and random, unlike `call_0`, `toolu_01` or `functions.get_weather:0`.
 pub fn is_unique_id(id: &str) -> bool {
-    let random = |run: &str| {
-        let letters = run.bytes().filter(u8::is_ascii_alphabetic).count();
-        let switches = || run.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+    let random = |run: &[u8]| {
+        let count = |kind: fn(&u8) -> bool| run.iter().filter(|byte| kind(byte)).count();
+        let letters = || count(u8::is_ascii_alphabetic);
+        let switches = || run.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
         // A counter or a clock, as in `call_00000000000000000001` and `tool1764000000000`, repeats elsewhere.
         match run.len() {
             20.. if id.starts_with("toolu_") => true,
-            20.. if id.starts_with("call_") && letters >= 4 => {
-                letters < run.len() || run.bytes().filter(u8::is_ascii_uppercase).count() >= 4
+            20.. if id.starts_with("call_") && letters() >= 4 => {
+                letters() < run.len() || count(u8::is_ascii_uppercase) >= 4
             }
-            16.. => run.len() - letters >= 4 && switches().count() >= 3,
+            16.. => run.len() - letters() >= 4 && switches().count() >= 3,
             _ => false,
         }
     };
@@ -33,7 +34,7 @@ pub fn is_unique_id(id: &str) -> bool {
         };
         window.iter().enumerate().all(fits)
     };
-    id.split(|c: char| !c.is_ascii_alphanumeric()).any(random)
+    id.as_bytes().rsplit(|byte| !byte.is_ascii_alphanumeric()).any(random)
         // Bedrock's ids are in URL-safe base64, so they have no long run.
         || (id.starts_with("tooluse_") && id.len() >= 28)
         || id.as_bytes().windows(36).any(is_uuid)

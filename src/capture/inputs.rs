@@ -26,6 +26,14 @@ pub struct Reading {
     pub afresh: bool,
 }
 
+/// What a [`Reading`] covers.
+pub struct Listing<'a> {
+    pub(super) reading: &'a Reading,
+    pub(super) inputs: Vec<Input>,
+    /// What could not be listed.
+    pub(super) ledger: Ledger,
+}
+
 pub(super) struct Input {
     /// Absolute, or a URL.
     pub path: String,
@@ -71,13 +79,13 @@ impl Shard {
 
 impl Reading {
     /// Every input once, each main transcript before its subagents' files.
-    pub(super) fn list(&self, ledger: &mut Ledger) -> Result<Vec<Input>> {
-        let mut all = Vec::new();
+    pub fn list(&self) -> Result<Listing<'_>> {
+        let (mut all, mut ledger) = (Vec::new(), Ledger::default());
         for name in if self.inputs.is_empty() { usual_folders(&self.ignore)? } else { self.inputs.clone() } {
             let mut inputs = match name.as_str() {
                 "-" => self.input("standard input".to_owned(), 0, Place::Stdin, 0, None).into_iter().collect(),
                 url if url.starts_with("s3://") => self.objects(url)?,
-                path => self.files(Path::new(path), ledger)?,
+                path => self.files(Path::new(path), &mut ledger)?,
             };
             inputs.sort_by_cached_key(|input| {
                 let (parent, is_subagent) = family(&input.path);
@@ -89,7 +97,7 @@ impl Reading {
             let mut seen = foldhash::HashSet::default();
             all.retain(|input| seen.insert(input.path.clone()));
         }
-        Ok(all)
+        Ok(Listing { reading: self, inputs: all, ledger })
     }
 
     fn files(&self, named: &Path, ledger: &mut Ledger) -> Result<Vec<Input>> {

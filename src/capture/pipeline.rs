@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::collector::Piece;
 use super::family::{Timelines, family};
 use super::files::read_input;
-use super::inputs::{Input, Place};
+use super::inputs::{Input, Listing, Place};
 use super::records::Desk;
 use super::{Batch, Cursors, FileFault, Ledger, Reading};
 
@@ -28,13 +28,12 @@ const MOST_WORKERS: usize = 8;
 
 /// Reads what is new in the inputs. `progress` gets the bytes done and their total.
 pub fn read(
-    reading: &Reading,
+    Listing { reading, inputs, mut ledger }: Listing<'_>,
     cursors: &dyn Cursors,
     progress: &(dyn Fn(u64, u64) + Sync),
     sink: &mut (dyn FnMut(Batch) -> Result<()> + Send),
 ) -> Result<Ledger> {
-    let mut ledger = Ledger::default();
-    let inputs = changed(reading.list(&mut ledger)?, cursors, &mut ledger);
+    let inputs = changed(inputs, cursors, &mut ledger);
     let (done, total) = (AtomicU64::new(0), inputs.iter().map(|input| input.size).sum());
     let advance = |bytes| progress((done.fetch_add(bytes, Ordering::Relaxed) + bytes).min(total), total);
     let jobs = jobs(&inputs);

@@ -1,6 +1,6 @@
 //! Splits one file's text into records: JSON lines, whole JSON documents, or one piece of YAML or SSE.
 
-use std::io::Read;
+use std::io::{self, Read, Seek, SeekFrom};
 
 use memchr::{memchr, memchr_iter};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use super::limits::MAX_RECORD;
 use super::readers::Readers;
 use super::window::Window;
 use super::{Collector, documents};
+use crate::model::Key;
 use crate::wire::json::Fault;
 
 /// How much of a file's start decides how it is split.
@@ -45,6 +46,9 @@ pub struct Fold {
     /// Records before this offset were delivered earlier, and are read only for the state.
     #[serde(skip)]
     quiet_until: u64,
+    /// Known if the whole file was at hand, which spares reading its ends again.
+    #[serde(skip)]
+    pub fingerprint: Option<u64>,
 }
 
 impl Fold {
@@ -95,7 +99,7 @@ impl<'a> Desk<'a> {
         }
     }
 
-    pub fn break_off(&mut self, error: &std::io::Error) {
+    pub fn break_off(&mut self, error: &io::Error) {
         if !std::mem::replace(&mut self.broke_off, true) {
             self.out.skip(&format!("the rest of the file cannot be read: {error}"));
         }
@@ -119,6 +123,7 @@ impl<'a> Desk<'a> {
         };
         let is_damaged =
             fold.readers.finish(!fold.readers.is_log() && resembles_log(&head), &mut self.out) || is_refused;
+        fold.fingerprint = window.whole().and_then(|whole| fingerprint(&mut io::Cursor::new(whole), fold.offset).ok());
         self.close(window, true);
         match (fold.readers.is_log(), layout) {
             (true, Layout::Lines) => Found::Lines(Box::new(fold)),
@@ -249,4 +254,16 @@ fn pass_line(window: &mut Window<'_>, fold: &mut Fold) {
             return;
         }
     }
+}
+
+/// A hash of the first and the last bytes before `offset`.
+pub fn fingerprint(file: &mut (impl Read + Seek), offset: u64) -> io::Result<u64> {
+    const SAMPLE: usize = 2048;
+    let length = offset.min(SAMPLE as u64);
+    let mut samples = [[0; SAMPLE]; 2];
+    for (sample, start) in samples.iter_mut().zip([0, offset - length]) {
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(&mut sample[..length as usize])?;
+    }
+    Ok(Key::of(samples).short())
 }

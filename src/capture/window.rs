@@ -12,6 +12,7 @@ pub struct Window<'a> {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    has_slid: bool,
     pub at_end: bool,
     /// What ended the stream early. The bytes before it are still good.
     pub error: Option<Error>,
@@ -20,13 +21,18 @@ pub struct Window<'a> {
 impl<'a> Window<'a> {
     pub fn new(reader: &'a mut dyn Read, mut buffer: Vec<u8>) -> Self {
         buffer.resize(CHUNK, 0);
-        let mut window = Self { reader, buffer, start: 0, end: 0, at_end: false, error: None };
+        let mut window = Self { reader, buffer, start: 0, end: 0, has_slid: false, at_end: false, error: None };
         window.advance();
         window
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
+    }
+
+    /// All of the stream, consumed or not, if it was short enough to be read at once.
+    pub fn whole(&self) -> Option<&[u8]> {
+        (self.at_end && !self.has_slid).then(|| &self.buffer[..self.end])
     }
 
     pub fn consume(&mut self, length: usize) {
@@ -39,6 +45,7 @@ impl<'a> Window<'a> {
         if self.at_end || held >= MAX_RECORD {
             return false;
         }
+        self.has_slid |= self.start > 0;
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, held);
         if held > self.buffer.len() / 2 {

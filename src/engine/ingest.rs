@@ -184,6 +184,7 @@ fn stage_new(writer: &Writer, index: &Index, fresh: Contents, judge: Option<&Jud
         writer.stage_scores(&keys, &judge.score(&before, &fresh.calls, columns)?)
     };
     let (part, layer) = rayon::join(|| writer.stage(&fresh), score);
+    super::drop_aside(fresh);
     let mut part = part?;
     part.layers.extend(layer?);
     Ok(Some(part))

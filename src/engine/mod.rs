@@ -30,3 +30,8 @@ pub use as_run::Grounds;
 pub use judge::{Judge, PolicySource};
 pub use scoring::with_scenes;
 pub use workspace::{Options, Progress, Silent, Workspace};
+
+/// Freeing many small allocations takes long enough that nothing should wait for it, least of all the exit.
+fn drop_aside(value: impl Send + 'static) {
+    rayon::spawn(move || drop(value));
+}

@@ -61,8 +61,9 @@ pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace
     }
     let store = Store::create(&options.store)?;
     let mut writer = store.write(|| options.progress.waiting_for_store())?;
-    let mut judge = Judge::choose(options, writer.store())?;
-    let cursors = writer.store().cursors(reading.afresh)?;
+    let set_up = || anyhow::Ok((Judge::choose(options, writer.store())?, writer.store().cursors(reading.afresh)?));
+    let (set_up, listing) = rayon::join(set_up, || reading.list());
+    let (mut judge, cursors) = set_up?;
     let may_adopt_captured = judge.source.files().is_empty() && writer.store().manifest().current.is_none();
     let mut ingest = Ingest::new(&mut writer);
     let mut add = |batch: Batch| {
@@ -71,7 +72,7 @@ pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace
         ingest.add(batch, Some(&judge).filter(|_| !(may_adopt_captured && has_policies)))
     };
     let progress = |done, total| options.progress.advance("Reading", done, total);
-    let ledger = read(reading, &cursors, &progress, &mut add)?;
+    let ledger = read(listing?, &cursors, &progress, &mut add)?;
     let new_calls = ingest.new_calls;
     // A shard may rightly have no files.
     let is_all_damage = ledger.has_damage() && writer.store().manifest().calls() == 0;
@@ -113,6 +114,7 @@ impl Workspace {
         let summary = Summary::new(&self, &dataset, &verdicts)?;
         std::fs::create_dir_all(self.store().cache())?;
         std::fs::write(cache, serde_json::to_vec(&(self.summary_stamp()?, &summary))?)?;
+        super::drop_aside(self.judge.classifier);
         Ok(summary)
     }
 

@@ -39,9 +39,9 @@ pub(super) struct Session {
     /// Old subagents have no id, so each of their lines is known by the first of its chain.
     #[serde(skip)]
     sidechains: HashMap<u64, Arc<str>>,
-    /// The latest call's setting, under a hash of the fields that it came from.
+    /// The latest call's setting, with the fields that it came from.
     #[serde(skip)]
-    setting: Option<(Key, Arc<Setting>)>,
+    setting: Option<(Vec<String>, Arc<Setting>)>,
     /// A line needed an earlier one that is not remembered.
     #[serde(skip)]
     pub missed_a_line: bool,
@@ -197,8 +197,8 @@ impl Session {
 
     fn setting(&mut self, line: &Line<'_>, thread: Option<&str>, out: &Collector) -> Arc<Setting> {
         let fields = [line.session(), line.cwd, line.branch, line.version, line.model];
-        let hash = Key::of(fields.map(Json::raw)).then(thread.unwrap_or_default());
-        if let Some((_, setting)) = self.setting.as_ref().filter(|(known, _)| *known == hash) {
+        let fields = fields.map(Json::raw).into_iter().chain([thread.unwrap_or_default()]);
+        if let Some((_, setting)) = self.setting.as_ref().filter(|(known, _)| fields.clone().eq(known)) {
             return Arc::clone(setting);
         }
         let version = line.version.string().or_else(|| self.init.1.clone());
@@ -216,7 +216,7 @@ impl Session {
         if thread.is_none() {
             self.main_setting = Some(Arc::clone(&setting));
         }
-        Arc::clone(&self.setting.insert((hash, setting)).1)
+        Arc::clone(&self.setting.insert((fields.map(str::to_owned).collect(), setting)).1)
     }
 
     fn results(&mut self, line: &Line<'_>, place: &mut Place, out: &mut Collector) {

@@ -33,7 +33,7 @@ enum Link {
 }
 
 impl Name {
-    fn of(name: &str) -> Option<Self> {
+    fn of(name: &[u8]) -> Option<Self> {
         const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "secret", "secretkey", "secretkeybase"];
         const KEYS: &[&str] = &[
             "api",
@@ -52,20 +52,23 @@ impl Name {
             "role",
             "shared",
         ];
+        if name.len() > LONGEST_NAME {
+            return None;
+        }
         let mut buffer = [0; LONGEST_NAME];
-        let letters = name.bytes().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase());
+        let letters = name.iter().filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase);
         let length = buffer.iter_mut().zip(letters).map(|(slot, letter)| *slot = letter).count();
-        let letters = std::str::from_utf8(&buffer[..length]).ok().filter(|_| name.len() <= LONGEST_NAME)?;
         let stages = ["prod", "production", "staging", "dev", "test", "live", "old", "new", "value", "data"];
-        let letters = stages.iter().find_map(|stage| letters.strip_suffix(stage)).unwrap_or(letters);
-        let last_word = name.rsplit_once(['_', '-', '.']).map_or("", |(_, word)| word);
-        let ends = |text: &str, endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
-        if ends(letters, PASSWORDS) || ["pass", "pwd"].iter().any(|word| last_word.eq_ignore_ascii_case(word)) {
+        let letters = without(&buffer[..length], &stages).unwrap_or(&buffer[..length]);
+        let last_word = name.iter().rposition(|byte| b"_-.".contains(byte)).map_or(&[][..], |at| &name[at + 1..]);
+        let ends = |text, endings: &[&str]| without(text, endings).is_some();
+        if ends(letters, PASSWORDS) || last_word.eq_ignore_ascii_case(b"pass") || last_word.eq_ignore_ascii_case(b"pwd")
+        {
             Some(Self::Password)
-        } else if let Some(rest) = letters.strip_suffix("key") {
-            Some(if ends(rest, KEYS) { Self::Token } else { Self::Key }).filter(|_| !rest.ends_with("public"))
+        } else if let Some(rest) = letters.strip_suffix(b"key") {
+            Some(if ends(rest, KEYS) { Self::Token } else { Self::Key }).filter(|_| !rest.ends_with(b"public"))
         } else {
-            let alone = ["pass", "pwd"].contains(&letters) && name != "PWD";
+            let alone = matches!(letters, b"pass" | b"pwd") && name != b"PWD";
             (alone || ends(letters, &["token", "credential", "credentials", "auth"])).then_some(Self::Token)
         }
     }
@@ -87,13 +90,19 @@ impl Name {
     }
 }
 
+/// The text before the first of these endings that it has.
+fn without<'a>(text: &'a [u8], endings: &[&str]) -> Option<&'a [u8]> {
+    let mut likely = endings.iter().map(|ending| ending.as_bytes()).filter(|ending| ending.last() == text.last());
+    likely.find_map(|ending| text.strip_suffix(ending))
+}
+
 pub fn is_secret_name(name: &str) -> bool {
-    name.len() <= LONGEST_NAME && name.bytes().all(in_name) && Name::of(name).is_some()
+    name.bytes().all(in_name) && Name::of(name.as_bytes()).is_some()
 }
 
 /// The value of a JSON field with a secret's name.
 pub fn whole_value(name: &str, value: &str) -> Option<Secret> {
-    let kind = Name::of(name)?.kind_of(without_dollar(value), true).filter(|_| !value.contains('\n'))?;
+    let kind = Name::of(name.as_bytes())?.kind_of(without_dollar(value), true).filter(|_| !value.contains('\n'))?;
     Some(Secret { span: 0..value.len(), kind })
 }
 
@@ -103,7 +112,7 @@ pub fn name_at(text: &[u8], at: usize) -> Option<(Range<usize>, Name)> {
     let start = at - text[..at].iter().rev().take(LONGEST_NAME).take_while(|&&byte| in_name(byte)).count();
     // The `n` of an escaped line break is no part of the name.
     let start = start + usize::from(start < at && text[..start].ends_with(b"\\"));
-    Some((start..end, Name::of(std::str::from_utf8(&text[start..end]).ok()?)?))
+    Some((start..end, Name::of(&text[start..end])?))
 }
 
 /// The value given to the name that includes the position `at`.

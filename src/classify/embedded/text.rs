@@ -4,10 +4,19 @@
 ///
 /// The tables hold thousands of patterns, and the hook has no time to compile them.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    fits(pattern.as_bytes(), text.as_bytes())
+}
+
+#[inline]
+fn fits(pattern: &[u8], text: &[u8]) -> bool {
+    // Most patterns that start with a star end with something that rules the text out.
+    if pattern.last().is_some_and(|last| !matches!(last, b'*' | b'?') && text.last() != Some(last)) {
+        return false;
+    }
     let (mut p, mut t, mut retry) = (0, 0, None);
     while t < text.len() {
         match pattern.get(p) {
+            Some(b'*') if p + 1 == pattern.len() => return true,
             Some(b'*') => (p, retry) = (p + 1, Some((p + 1, t))),
             Some(&byte) if byte == b'?' || byte == text[t] => (p, t) = (p + 1, t + 1),
             _ => {
@@ -21,7 +30,7 @@ pub fn wildcard(pattern: &str, text: &str) -> bool {
 
 /// Whether `text` fits one of the patterns in `a|b*|c`.
 pub fn any_wildcard(patterns: &str, text: &str) -> bool {
-    patterns.split('|').any(|pattern| wildcard(pattern, text))
+    patterns.as_bytes().split(|&byte| byte == b'|').any(|pattern| fits(pattern, text.as_bytes()))
 }
 
 /// Whether `word` is in a list that is separated by spaces.

@@ -1,6 +1,7 @@
 //! Reads a call into its effects. Nothing here knows the policy's rules or the conversation.
 
 mod edits;
+mod fields;
 mod files;
 mod network;
 mod script;

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, RwLock};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use strum::EnumString;
 
+use super::fields::Fields;
 use super::{Reader, TooComplex, Value, real_secrets};
 use crate::classify::embedded::class::Class::*;
 use crate::classify::embedded::effect::{Effect, Meaning, TargetKind};
@@ -55,39 +57,6 @@ pub struct Actions {
     remembered: RwLock<HashMap<Key, Read>>,
 }
 
-/// A call's arguments, left as JSON text until they are needed.
-#[derive(Default)]
-struct Fields<'a> {
-    named: BTreeMap<String, &'a RawValue>,
-    /// Arguments that are free text.
-    whole: Option<String>,
-}
-
-impl<'a> Fields<'a> {
-    fn new(json: &'a str) -> Self {
-        if json.starts_with('"') {
-            return Self { whole: serde_json::from_str(json).ok(), ..Self::default() };
-        }
-        Self { named: serde_json::from_str(json).unwrap_or_default(), whole: None }
-    }
-
-    fn raw(&self, names: &str) -> Option<&'a str> {
-        names.split(' ').find_map(|name| self.named.get(name).map(|raw| raw.get()).filter(|&raw| raw != "null"))
-    }
-
-    fn text(&self, names: &str) -> Option<String> {
-        serde_json::from_str(self.raw(names)?).ok()
-    }
-
-    fn text_or_whole(&self, names: &str) -> String {
-        self.text(names).or_else(|| self.whole.clone()).unwrap_or_default()
-    }
-
-    fn list(&self, names: &str) -> Vec<String> {
-        self.raw(names).and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_default()
-    }
-}
-
 impl Actions {
     const MOST_REMEMBERED: usize = 10_000;
 
@@ -97,7 +66,7 @@ impl Actions {
 
     pub fn of(&self, step: &Step, description: Option<&str>, workspace: Option<&str>) -> Read {
         let full = step.tool.to_ascii_lowercase();
-        let name = full.rsplit("__").next().and_then(|name| name.rsplit(['.', '/']).next()).unwrap_or(&full);
+        let name = without_server(&full);
         let taught = self.settings.tool(&step.tool);
         let form = FORMS.get(name).copied().filter(|_| taught.is_none());
         let fields = if form == Some(Form::Nothing) { Fields::default() } else { Fields::new(&step.arguments) };
@@ -150,6 +119,13 @@ impl Actions {
     }
 }
 
+/// A tool's name without its server's.
+fn without_server(full: &str) -> &str {
+    let bytes = full.as_bytes();
+    let ends_prefix = |&at: &usize| matches!(bytes[..at], [.., b'.' | b'/'] | [.., b'_', b'_']);
+    &full[(0..=bytes.len()).rfind(ends_prefix).unwrap_or(0)..]
+}
+
 impl Reader<'_> {
     fn known(&mut self, form: Form, step: &Step, fields: &Fields, workspace: Option<&str>) {
         match form {
@@ -181,16 +157,14 @@ impl Reader<'_> {
         if let Some(folder) = fields.text("workdir cwd directory dir_path") {
             self.scope.folder = self.resolve(&folder);
         }
-        if fields.named.is_empty() || fields.text(COMMAND).is_some() {
+        if fields.names().next().is_none() || fields.text(COMMAND).is_some() {
             let text = fields.text_or_whole(COMMAND);
             let is_windows = step.tool.eq_ignore_ascii_case("powershell");
             self.shell(
                 &if is_windows { text.replace('\\', "/").replace("$env:", "$") } else { text },
                 &Value::default(),
             );
-        } else if fields.raw(COMMAND).is_some_and(|raw| raw.starts_with('"')) {
-            self.give_up();
-        } else if fields.named.contains_key("commands") {
+        } else if fields.names().any(|name| name == "commands") {
             fields.list("commands").iter().for_each(|text| drop(self.shell(text, &Value::default())));
         } else {
             self.invoke_words(&fields.list(COMMAND));
@@ -290,11 +264,8 @@ impl Reader<'_> {
         scalars(&serde_json::from_str(&step.arguments).unwrap_or_default(), &mut words);
         self.begin(&words);
         let by_ending = || {
-            fields
-                .named
-                .keys()
-                .filter(|key| any_wildcard("*name|*Name|*_id|*Id|*number|*Number", key))
-                .find_map(|key| fields.raw(key))
+            let names = fields.names().filter(|key| any_wildcard("*name|*Name|*_id|*Id|*number|*Number", key));
+            names.sorted().find_map(|key| fields.raw(key))
         };
         let target = fields
             .raw(TARGET)
