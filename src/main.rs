@@ -5,5 +5,8 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    dryfire::cli::run()
+    let status = dryfire::cli::run();
+    // Otherwise the allocator hands its memory back piece by piece, just before the system takes all of it.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
+    status
 }

@@ -24,11 +24,17 @@ pub struct Proposal<'a> {
 
 impl Proposal<'_> {
     pub fn into_call(self) -> Call {
+        let tool = redact(self.tool).into();
+        self.into_call_of(tool)
+    }
+
+    /// `tool` is the redacted name.
+    fn into_call_of(self, tool: Arc<str>) -> Call {
         Call {
             key: self.key,
             call_id: redact(self.id).into_owned(),
             time: self.time,
-            step: Step { tool: redact(self.tool).into(), arguments: keep::arguments(self.arguments), result: None },
+            step: Step { tool, arguments: keep::arguments(self.arguments), result: None },
             tool_description: self.description.map(|description| keep::opening(description).into()),
             turn: self.turn.cloned(),
             setting: Arc::clone(self.setting),
@@ -54,6 +60,8 @@ pub struct Collector {
     piece: Piece,
     /// Where each of this file's calls is in the piece.
     index: HashMap<Key, usize>,
+    /// The redacted names of the piece's tools, which its calls share.
+    tools: HashMap<String, Arc<str>>,
 }
 
 impl Collector {
@@ -98,7 +106,10 @@ impl Collector {
             let new_words = proposal.turn.filter(|_| !calls.last().is_some_and(has_turn));
             self.piece.bytes +=
                 size_of::<Call>() + proposal.arguments.len() + new_words.map_or(0, |turn| turn.text.len());
-            calls.push(Call { line: self.line, ..proposal.into_call() });
+            let tool = self.tools.get(proposal.tool).cloned().unwrap_or_else(|| {
+                self.tools.entry(proposal.tool.to_owned()).or_insert_with(|| redact(proposal.tool).into()).clone()
+            });
+            calls.push(Call { line: self.line, ..proposal.into_call_of(tool) });
         }
         &mut calls[index]
     }
@@ -201,6 +212,7 @@ impl Collector {
 
     pub(super) fn take_piece(&mut self) -> Piece {
         self.index.clear();
+        self.tools.clear();
         std::mem::take(&mut self.piece)
     }
 }

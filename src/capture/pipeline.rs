@@ -48,8 +48,9 @@ pub fn read(
         for announce in std::iter::repeat_n(announce, workers) {
             let (queue, advance) = (&queue, &advance);
             scope.spawn(move || {
+                let mut buffer = Vec::new();
                 while let Some((job, pieces)) = next_job(queue, &announce) {
-                    work(job, reading, cursors, advance, &pieces);
+                    buffer = work(job, reading, cursors, advance, &pieces, buffer);
                 }
             });
         }
@@ -117,9 +118,18 @@ fn next_job<'a>(
     announce.send(receiver).ok().map(|()| (job, sender))
 }
 
-fn work(job: &[Input], reading: &Reading, cursors: &dyn Cursors, advance: &dyn Fn(u64), pieces: &SyncSender<Piece>) {
+/// Reads through `buffer`, and returns it for the next job.
+fn work(
+    job: &[Input],
+    reading: &Reading,
+    cursors: &dyn Cursors,
+    advance: &dyn Fn(u64),
+    pieces: &SyncSender<Piece>,
+    buffer: Vec<u8>,
+) -> Vec<u8> {
     let mut deliver = |piece| pieces.send(piece).is_ok();
     let mut desk = Desk::new(reading.user.as_deref(), &mut deliver);
+    desk.buffer = buffer;
     for relatives in job.chunk_by(same_family) {
         desk.timelines = Timelines::default();
         for input in relatives {
@@ -129,6 +139,7 @@ fn work(job: &[Input], reading: &Reading, cursors: &dyn Cursors, advance: &dyn F
         }
     }
     desk.flush();
+    desk.buffer
 }
 
 /// Joins pieces into batches. The first are smaller, since fresh memory is slow to get and a short run needs little.

@@ -33,7 +33,7 @@ pub struct Desk<'a> {
     pub broke_off: bool,
     /// How many logs were found so far.
     pub logs: u64,
-    buffer: Vec<u8>,
+    pub buffer: Vec<u8>,
 }
 
 /// How far a file of lines has been read.

@@ -21,6 +21,10 @@ impl Answer {
         self.0 != Self::NOT_ASKED.0
     }
 
+    pub fn is_zero(self) -> bool {
+        self.0 == 0.0
+    }
+
     pub fn has_failed(self) -> bool {
         self.0.is_nan()
     }

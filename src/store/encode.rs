@@ -21,6 +21,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use rayon::prelude::*;
 
 use super::table::{Table, UNIQUE};
+use super::zeros::Zeros;
 use crate::model::Key;
 
 /// Some rows: their columns by name.
@@ -71,15 +72,28 @@ pub(super) fn write_columns(
     rows: usize,
     count: usize,
     column: impl Fn(usize, Range<usize>) -> (String, ArrayRef) + Sync,
+    is_zeros: impl Fn(usize) -> bool + Sync,
 ) -> Result<()> {
     let write = || {
         let (mut file, encoder) = create(path, (0..count).map(|index| column(index, 0..0)).collect(), 0)?;
         let encode = |(index, mut writer): (usize, ArrowColumnWriter)| {
+            if rows > 0 && is_zeros(index) {
+                return Ok(None);
+            }
             add(&mut writer, &encoder.fields[index], &column(index, 0..rows).1)?;
-            anyhow::Ok(writer.close()?)
+            Ok(Some(writer.close()?))
         };
         let writers = encoder.factory.create_column_writers(0)?;
-        append(file.next_row_group()?, writers.into_par_iter().enumerate().map(encode).collect::<Result<_>>()?)?;
+        let chunks: Vec<_> = writers.into_par_iter().enumerate().map(encode).collect::<Result<_>>()?;
+        let (zeros, names) = (Zeros::new(rows.max(1), file.properties())?, file.schema_descr().columns().to_vec());
+        let mut group = file.next_row_group()?;
+        for (chunk, name) in chunks.into_iter().zip(names) {
+            match chunk {
+                Some(chunk) => chunk.append_to_row_group(&mut group)?,
+                None => zeros.copy(name, &mut group)?,
+            }
+        }
+        group.close()?;
         anyhow::Ok(file.into_inner()?.sync_all()?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))

@@ -18,6 +18,7 @@ mod table;
 mod traffic;
 mod verdicts;
 mod writer;
+mod zeros;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};

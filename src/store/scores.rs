@@ -1,6 +1,7 @@
 //! The `scores` files.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::Result;
 use arrow_array::{Array, Float64Array};
@@ -16,9 +17,13 @@ use crate::policy::{Question, Sheet};
 /// Answers by column name, each with one answer for each of some calls.
 pub type Scores = BTreeMap<String, Vec<Answer>>;
 
+/// Without an early exit within a chunk, the loop is vectorised.
+fn all(answers: &[Answer], holds: impl Fn(Answer) -> bool) -> bool {
+    answers.chunks(256).all(|chunk| chunk.iter().fold(true, |all, &answer| all & holds(answer)))
+}
+
 fn array(answers: &[Answer]) -> Float64Array {
-    // Counting is vectorised, unlike a search that may stop early.
-    if answers.iter().filter(|answer| answer.was_asked()).count() == answers.len() {
+    if all(answers, Answer::was_asked) {
         Float64Array::from_iter_values(answers.iter().map(|answer| answer.stored().unwrap_or_default()))
     } else {
         answers.iter().map(|answer| answer.stored()).collect()
@@ -33,11 +38,14 @@ impl Writer {
         }
         let file = Self::fresh_name();
         let (path, answers) = (self.staged(Folder::Scores, &file), scores.iter().collect_vec());
-        encode::write_columns(&path, calls.len(), 1 + answers.len(), |column, rows| match column {
-            0 => keys("key", calls[rows].iter().copied().map(Some)),
-            _ => values(answers[column - 1].0, array(&answers[column - 1].1[rows])),
-        })?;
-        let failures = scores.values().any(|answers| answers.iter().filter(|answer| answer.has_failed()).count() > 0);
+        let zeros: Vec<_> = answers.iter().map(|(_, answers)| all(answers, Answer::is_zero)).collect();
+        let column = |column: usize, rows: Range<usize>| match column.checked_sub(1).map(|index| answers[index]) {
+            None => keys("key", calls[rows].iter().copied().map(Some)),
+            Some((name, answers)) => values(name, array(&answers[rows])),
+        };
+        encode::write_columns(&path, calls.len(), 1 + answers.len(), column, |column| column > 0 && zeros[column - 1])?;
+        let is_sound = |(answers, &zeros): (&Vec<Answer>, _)| zeros || all(answers, |answer| !answer.has_failed());
+        let failures = !scores.values().zip(&zeros).all(is_sound);
         Ok(Some(Layer { file, columns: scores.keys().cloned().collect(), shape: Key::of(scores.keys()), failures }))
     }
 }

@@ -15,6 +15,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedRowGroupWriter;
 
@@ -100,13 +101,8 @@ impl Table {
 
     /// Appends one row group's column to another file's row group, as it is encoded.
     pub(super) fn copy_column(&self, group: usize, name: &str, to: &mut SerializedRowGroupWriter<File>) -> Result<()> {
-        let group = self.metadata.metadata().row_group(group);
-        let metadata = group.column(self.metadata.schema().index_of(name)?).clone();
-        let (bytes_written, rows_written) = (metadata.compressed_size() as u64, group.num_rows() as u64);
-        let (bloom_filter, column_index, offset_index) = (None, None, None);
-        let column =
-            ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index };
-        to.append_column(&self.file, column).with_context(|| damaged(&self.path))
+        let column = self.metadata.metadata().row_group(group).column(self.metadata.schema().index_of(name)?);
+        to.append_column(&self.file, encoded_column(column.clone())).with_context(|| damaged(&self.path))
     }
 
     /// Whether the file's statistics show that a column has a number in every row, all under `bound`.
@@ -118,6 +114,19 @@ impl Table {
             }
             _ => false,
         })
+    }
+}
+
+/// What a writer needs to know of a column that is already encoded.
+pub(super) fn encoded_column(metadata: ColumnChunkMetaData) -> ColumnCloseResult {
+    let (bytes_written, rows_written) = (metadata.compressed_size() as u64, metadata.num_values() as u64);
+    ColumnCloseResult {
+        bytes_written,
+        rows_written,
+        metadata,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
     }
 }
 

@@ -192,7 +192,7 @@ impl Classifier for Embedded {
         };
         let found: Vec<_> = match scenes {
             [only] => of_scene((0, only)),
-            _ => scenes.par_iter().enumerate().with_min_len(64).flat_map_iter(of_scene).collect(),
+            _ => scenes.par_iter().enumerate().with_min_len(64).with_max_len(256).flat_map_iter(of_scene).collect(),
         };
         let mut columns = vec![vec![Answer::new(0.0); scenes.len()]; questions.len()];
         found.into_iter().for_each(|(row, column, answer)| columns[column][row] = answer);
