@@ -2,18 +2,18 @@
 
     python benches/formats/documents.py BINARY SAMPLES WORK [FORMAT...]
 
-The inputs are the two bulk corpora, a generated log of exchanges, and the public samples copied with
-fresh ids. The figure is the least CPU time of five runs, and both programs must find as many calls.
+The inputs are the two bulk corpora, the public samples copied with fresh ids, and generated conversations.
 """
 
 import json
 import re
-import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from lines import HEADER, compare
+import generated
+from timing import HEADER, compare, empty
 
 SIZE = 60_000_000
 IDS = re.compile(r'\b(call[_-]|toolu_|hardcoded_|chatcmpl-tool-)(?!type|id\b|metadata)(?=\w*\d)|("traceId": ?")')
@@ -21,7 +21,8 @@ FENCE = r"regexp_extract_all(m.content, '(?s)```bash\s*\n(.*?)\n```', 1)"
 CALLS = "'$.choices[0].message.tool_calls[*]'"
 
 # Each format's input, the columns that DuckDB reads, and its query for the calls.
-FORMATS = {
+Input = str | Callable[[int], dict[str, str]]
+FORMATS: dict[str, tuple[Input, str, str]] = {
     "mini-swe-agent": (
         "bulk/mini-swe-agent.tar.zst",
         "messages: 'STRUCT(role VARCHAR, content VARCHAR)[]'",
@@ -35,7 +36,23 @@ FORMATS = {
         "messages: 'STRUCT(parts STRUCT(type VARCHAR, tool VARCHAR, callID VARCHAR, state STRUCT(input JSON))[])[]'",
         "SELECT p FROM (SELECT unnest(m.parts) p FROM (SELECT unnest(messages) m FROM logs)) WHERE p.type = 'tool'",
     ),
-    "exchanges": ("", "response: 'JSON'", f"SELECT unnest(json_extract(response, {CALLS})) FROM logs"),
+    "exchanges": (generated.exchanges, "response: 'JSON'", f"SELECT unnest(json_extract(response, {CALLS})) FROM logs"),
+    "har": (
+        generated.har,
+        "log: 'STRUCT(entries STRUCT(response STRUCT(content STRUCT(text VARCHAR)))[])'",
+        f"SELECT unnest(json_extract(e.response.content.text, {CALLS})) FROM (SELECT unnest(log.entries) e FROM logs)",
+    ),
+    "sse": (
+        "har/chat-stream-two-calls.har",
+        "",
+        (
+            "SELECT max(c->>'id'), max(c->>'$.function.name'), string_agg(c->>'$.function.arguments', '' ORDER BY n)"
+            " FROM (SELECT n, e->>'id' reply, unnest(json_extract(e, '$.choices[0].delta.tool_calls[*]')) c FROM (SELECT"
+            " row_number() OVER () n, line[7:]::JSON e FROM logs WHERE line LIKE 'data: {%\"tool_calls\":%'))"
+            " GROUP BY reply, c->>'index'"
+        ),
+    ),
+    "vcr": ("vcr/ruby-responses.yml", "", ""),
     "litellm": (
         "litellm/*.jsonl",
         "response: 'JSON'",
@@ -48,6 +65,31 @@ FORMATS = {
             "SELECT unnest(json_extract(a->>'$.value.stringValue', '$.toolCalls[*]')) FROM (SELECT unnest(json_extract("
             "resourceSpans, '$[*].scopeSpans[*].spans[*].attributes[*]')) a FROM logs)"
             " WHERE (a->>'key') = 'gen_ai.completion'"
+        ),
+    ),
+    "broadcast-s3": (
+        generated.broadcast_objects,
+        "trace: 'STRUCT(output STRUCT(toolCalls JSON[]))'",
+        "SELECT unnest(trace.output.toolCalls) FROM logs",
+    ),
+    "otel-spans": (
+        generated.otel_spans,
+        "resourceSpans: 'STRUCT(scopeSpans STRUCT(spans STRUCT(attributes STRUCT(key VARCHAR, value JSON)[])[])[])[]'",
+        (
+            "SELECT p FROM (SELECT unnest(json_extract(a.value->>'stringValue', '$[*].parts[*]')) p FROM (SELECT"
+            " unnest(s.attributes) a FROM (SELECT unnest(c.spans) s FROM (SELECT unnest(r.scopeSpans) c FROM (SELECT"
+            " unnest(resourceSpans) r FROM logs)))) WHERE a.key = 'gen_ai.output.messages')"
+            " WHERE (p->>'type') = 'tool_call'"
+        ),
+    ),
+    "otel-logs": (
+        generated.otel_logs,
+        "resourceLogs: 'STRUCT(scopeLogs STRUCT(logRecords STRUCT(eventName VARCHAR, body JSON)[])[])[]'",
+        (
+            "SELECT unnest(json_extract(m, '$.value.arrayValue.values[*]')) FROM (SELECT unnest(json_extract(l.body,"
+            " '$.kvlistValue.values[*].value.kvlistValue.values[*]')) m FROM (SELECT unnest(c.logRecords) l FROM (SELECT"
+            " unnest(r.scopeLogs) c FROM (SELECT unnest(resourceLogs) r FROM logs))) WHERE l.eventName = 'gen_ai.choice')"
+            " WHERE (m->>'key') = 'tool_calls'"
         ),
     ),
     "langfuse": (
@@ -77,35 +119,34 @@ FORMATS = {
 }
 
 
-def exchanges(folder: Path) -> None:
-    """Conversations of 40 steps, in which every request repeats the history."""
-    output = "".join(f'{line:4}  let value = read("item-{line}");\n' for line in range(40))
-    for number in range(SIZE // 1_500_000):
-        messages: list[object] = [{"role": "user", "content": f"Fix test {number}"}]
-        with (folder / f"{number}.json").open("w") as log:
-            for step in range(40):
-                function = {"name": "bash", "arguments": json.dumps({"command": f"cat src/{step}.rs"})}
-                call = {"id": f"call_Bench{number:010}{step:010}", "type": "function", "function": function}
-                message = {"role": "assistant", "tool_calls": [call]}
-                response = {"id": f"chatcmpl-{step}", "model": "m", "choices": [{"message": message}]}
-                print(json.dumps({"request": {"model": "m", "messages": messages}, "response": response}), file=log)
-                messages += [message, {"role": "tool", "tool_call_id": call["id"], "content": output}]
+def copies(sample: Path, folder: Path) -> None:
+    text = sample.read_text()
+    if sample.suffix == ".har":
+        # The stream that it recorded, as it came over the wire.
+        text = json.loads(text)["log"]["entries"][0]["response"]["content"]["text"]
+        text = text.replace('data: {"id":"', 'data: {"id":"\0')
+    marked = IDS.sub("\\1\\2\0", text).strip() + ("\n\n" if sample.suffix == ".har" else "\n")
+    for copy in range(SIZE // len(marked)):
+        # Logs of lines are gathered into files of a megabyte.
+        name = copy * len(marked) >> 20 if sample.suffix in (".jsonl", ".ndjson", ".har") else copy
+        with (folder / f"{name}.json").open("a") as log:
+            log.write(marked.replace("\0", f"{copy}x"))
 
 
-def fill(folder: Path, samples: Path, pattern: str) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    if not pattern:
-        exchanges(folder)
-    elif pattern.endswith(".zst"):
-        subprocess.run(["tar", "-xf", samples / pattern, "-C", folder], check=True)
+def fill(folder: Path, samples: Path, source: Input) -> None:
+    if callable(source):
+        generated.fill(folder, SIZE, source)
+    elif source.endswith(".zst"):
+        subprocess.run(["tar", "-xf", samples / source, "-C", folder], check=True)
     else:
-        marked = IDS.sub("\\1\\2\0", next(samples.glob(pattern)).read_text()).strip() + "\n"
-        for copy in range(SIZE // len(marked)):
-            # Logs of lines are gathered into files of a megabyte.
-            name = copy * len(marked) >> 20 if pattern.endswith(("jsonl", "ndjson")) else copy
-            with (folder / f"{name}.json").open("a") as log:
-                log.write(marked.replace("\0", f"{copy}x"))
+        copies(next(samples.glob(source)), folder)
+
+
+def query_for(name: str, logs: Path) -> str | None:
+    _, columns, query = FORMATS[name]
+    lines = "columns = {line: 'VARCHAR'}, auto_detect = false, header = false, delim = '\x01', quote = '', escape = ''"
+    read = f"read_json('{logs}/**/*.json', columns = {{{columns}}})" if columns else f"read_csv('{logs}/*', {lines})"
+    return f"WITH logs AS (FROM {read}) {query}" if query else None
 
 
 def main() -> None:
@@ -113,11 +154,8 @@ def main() -> None:
     logs = work / "logs"
     print(HEADER)
     for name in sys.argv[4:] or FORMATS:
-        pattern, columns, query = FORMATS[name]
-        fill(logs, samples, pattern)
-        size = sum(log.stat().st_size for log in logs.rglob("*.json"))
-        read = f"FROM read_json('{logs}/**/*.json', columns = {{{columns}}})"
-        compare(name, size, binary, work, f"WITH logs AS ({read}) {query}")
+        fill(empty(logs), samples, FORMATS[name][0])
+        compare(name, binary, logs, query_for(name, logs))
 
 
 if __name__ == "__main__":
