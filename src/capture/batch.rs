@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
+use super::links::Link;
 use crate::model::{Call, Key, Label, Recorded, StepResult};
 use crate::policy::Policy;
 use crate::wire::json::Fault;
@@ -23,6 +24,8 @@ pub struct Batch {
     pub labels: Vec<Label>,
     /// News of calls that an earlier batch or run delivered.
     pub sequels: Vec<Sequel>,
+    /// What these files know of conversations in others.
+    pub links: Vec<Link>,
     /// The distinct policies that captured requests carried.
     pub policies: Vec<Policy>,
     pub cursors: Vec<Cursor>,
@@ -41,6 +44,7 @@ impl Batch {
         self.calls.extend(later.calls);
         self.scores.extend(later.scores.into_iter().map(|(index, scores)| (before + index, scores)));
         self.labels.extend(later.labels);
+        self.links.extend(later.links);
         self.cursors.extend(later.cursors);
         later.policies.into_iter().for_each(|policy| self.add_policy(policy));
         for (tool, count) in later.provider_run {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::keep::{self, redact_in_place};
+use super::links::Link;
 use super::{Batch, CaseScores, Cursor, FileFault, Ledger, Sequel, redact};
 use crate::model::{Call, Key, Label, Recorded, Setting, Status, Step, StepResult, Turn};
 use crate::policy::Policy;
@@ -139,6 +140,14 @@ impl Collector {
     /// Gives scores to a call that was just added.
     pub(super) fn scores(&mut self, key: Key, scores: CaseScores) {
         self.piece.batch.scores.extend(self.index.get(&key).map(|&index| (index, scores)));
+    }
+
+    /// Adds what this file knows of a conversation that may go on in another.
+    pub(super) fn link(&mut self, mut link: Link) {
+        link.news.user = link.news.user.or_else(|| self.user.clone());
+        link.news.user.iter_mut().for_each(redact_in_place);
+        self.piece.bytes += link.bytes();
+        self.piece.batch.links.push(link);
     }
 
     pub fn policy(&mut self, mut policy: Policy) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::keep::{self, saved_turn};
 use super::{Collector, Proposal, call_key, typed_words};
-use crate::model::{Key, Setting, Status, Turn};
+use crate::model::{Call, Key, Setting, Status, Turn};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Dialogue {
@@ -70,19 +70,24 @@ impl Dialogue {
     }
 
     /// Adds a call whose format knows its identity better than its position does.
-    pub fn keyed_call(
+    pub fn keyed_call<'a>(
         &mut self,
-        out: &mut Collector,
+        out: &'a mut Collector,
         key: Key,
         id: &str,
         tool: &str,
         arguments: &str,
         time: Option<i64>,
-    ) {
-        let (turn, setting) = (self.turn.as_ref(), &self.setting);
-        out.call(Proposal { key, id, tool, arguments, time, description: None, turn, setting });
+    ) -> &'a mut Call {
         self.unanswered.push(id, key);
         self.calls += 1;
+        let (turn, setting) = (self.turn.as_ref(), &self.setting);
+        out.call(Proposal { key, id, tool, arguments, time, description: None, turn, setting })
+    }
+
+    /// The end of the assistant's message that the user has yet to answer.
+    pub(super) fn said(&self) -> String {
+        keep::ending(&self.said)
     }
 
     /// How many calls came so far.

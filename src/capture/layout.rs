@@ -58,7 +58,7 @@ pub fn layout(head: &[u8]) -> Layout {
     {
         return Layout::Documents;
     }
-    if !is_json && documents::is_text_log(head) {
+    if !is_json && documents::is_other_log(head) {
         return Layout::Text;
     }
     // A file whose first lines are damaged, or are a program's warnings.

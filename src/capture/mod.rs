@@ -22,6 +22,7 @@ mod inputs;
 pub mod keep;
 mod layout;
 mod limits;
+pub mod links;
 pub mod live;
 mod pipeline;
 mod readers;

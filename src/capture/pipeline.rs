@@ -13,6 +13,7 @@ use super::collector::Piece;
 use super::family::{Timelines, family};
 use super::files::read_input;
 use super::inputs::{Input, Listing, Place};
+use super::links::put_in_order;
 use super::records::Desk;
 use super::{Batch, Cursors, FileFault, Ledger, Reading};
 
@@ -56,11 +57,13 @@ pub fn read(
         }
         let (hand_over, assembled) = sync_channel(0);
         scope.spawn(move || assemble(announced, &hand_over));
-        for Piece { batch, ledger: account, .. } in assembled {
+        for Piece { mut batch, ledger: account, .. } in assembled {
+            put_in_order(&mut batch.calls);
             ledger.add(account);
             if !(batch.calls.is_empty()
                 && batch.cursors.is_empty()
                 && batch.sequels.is_empty()
+                && batch.links.is_empty()
                 && batch.policies.is_empty())
             {
                 sink(batch)?;

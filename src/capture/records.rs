@@ -240,7 +240,7 @@ impl<'a> Desk<'a> {
             return None;
         };
         self.out.ledger().bytes_read += text.len() as u64;
-        Some(documents::read_text(&String::from_utf8_lossy(text), &mut self.out))
+        Some(documents::read_other(text, &mut self.out))
     }
 }
 

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::Judge;
 use super::scoring::calls_before;
 use super::sightings::{CaseScores, Change, Update, apply, record_scores};
+use crate::capture::links::Fact;
 use crate::capture::{Batch, Sequel};
 use crate::classify::recorded;
 use crate::model::{Call, Label, Labels, Row};
@@ -29,12 +30,16 @@ impl<'a> Ingest<'a> {
 
     /// Commits a batch, with `judge`'s scores for its new calls while they are still in memory.
     pub(super) fn add(&mut self, batch: Batch, judge: Option<&Judge>) -> Result<()> {
-        let Batch { calls, scores, labels, sequels, policies, cursors, mut provider_run } = batch;
+        let Batch { calls, scores, labels, mut sequels, mut links, policies, cursors, mut provider_run } = batch;
         let has_calls = !calls.is_empty();
         self.add_labels(labels, judge)?;
         let store = self.writer.store().clone();
         let (mut parts, start) = (store.manifest().parts.clone(), store.manifest().calls() as Row);
         let mut added = None;
+        links.retain(|link| !store.manifest().forgotten.iter().any(|removed| removed.covers_link(link)));
+        // Most results follow their calls. The others wait among the links.
+        sequels.extend(links.iter().filter_map(|link| link.sequel(|_| None)));
+        let has_links = !links.is_empty() || calls.iter().any(|call| call.origin.is_some());
         let writer = &*self.writer;
         let stage_calls = || -> Result<()> {
             if calls.is_empty() && sequels.is_empty() {
@@ -57,6 +62,9 @@ impl<'a> Ingest<'a> {
             // These are counts with no identity, and this stretch of log has been read before.
             provider_run.clear();
         }
+        let is_delivered = |key| self.index.as_ref().is_some_and(|index| index.row(key).is_some());
+        links.retain(|link| !matches!(link.news.fact, Fact::Result { key: Some(key), .. } if is_delivered(key)));
+        let links = self.writer.stage_links(&links)?;
         self.new_calls += added.as_ref().map_or(0, |part| part.rows);
         parts.extend(added);
         self.writer.commit(|manifest| {
@@ -64,6 +72,8 @@ impl<'a> Ingest<'a> {
                 (manifest.parts, manifest.published) = (parts, None);
             }
             manifest.cursors.extend(cursors);
+            manifest.links.extend(links);
+            manifest.unlinked |= has_links && !manifest.links.is_empty();
             for policy in policies {
                 manifest.note_policy(policy);
             }
@@ -71,6 +81,26 @@ impl<'a> Ingest<'a> {
                 *manifest.provider_run.entry(tool).or_default() += count;
             }
         })
+    }
+
+    pub(super) fn index(&mut self) -> Result<&mut Index> {
+        let index = self.index.take().map_or_else(|| self.writer.store().index(true), Ok)?;
+        Ok(self.index.insert(index))
+    }
+
+    /// Commits changes to stored calls.
+    pub(super) fn update(&mut self, updates: &BTreeMap<Row, Vec<Update>>) -> Result<()> {
+        let mut parts = self.writer.store().manifest().parts.clone();
+        if !updates.is_empty() {
+            self.index()?;
+        }
+        if let Some(index) = &mut self.index {
+            update_stored(self.writer, index, &mut parts, updates)?;
+        }
+        if parts == self.writer.store().manifest().parts {
+            return Ok(());
+        }
+        self.writer.commit(|manifest| (manifest.parts, manifest.published) = (parts, None))
     }
 
     /// Journals the labels that say something new, so that reading a file twice adds nothing.

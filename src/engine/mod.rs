@@ -17,6 +17,7 @@ pub mod initialising;
 mod judge;
 pub mod labelling;
 pub mod learning;
+mod linking;
 pub mod remote;
 pub mod replay;
 pub mod reporting;

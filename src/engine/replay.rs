@@ -73,7 +73,7 @@ pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace
     };
     let progress = |done, total| options.progress.advance("Reading", done, total);
     let ledger = read(listing?, &cursors, &progress, &mut add)?;
-    let new_calls = ingest.new_calls;
+    let new_calls = ingest.finish(reading.shard.is_some())?;
     // A shard may rightly have no files.
     let is_all_damage = ledger.has_damage() && writer.store().manifest().calls() == 0;
     if (ledger.files_read + ledger.files_unchanged == 0 || is_all_damage) && reading.shard.is_none() {

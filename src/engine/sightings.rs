@@ -10,7 +10,7 @@ use itertools::Itertools;
 use crate::bail_usage;
 use crate::capture::Sequel;
 use crate::classify::recorded;
-use crate::model::{Answer, Call, Setting};
+use crate::model::{Answer, Call, Origin, Setting};
 use crate::store::{Contents, thread_of};
 
 /// Far more than any policy asks; each name is a column as long as the batch.
@@ -22,6 +22,8 @@ pub(super) type CaseScores = Vec<(Arc<str>, f64)>;
 pub(super) enum Update {
     Copy(Box<Call>, CaseScores),
     Sequel(Sequel),
+    /// The call with the conversation that other files gave it.
+    Continued(Box<Call>),
 }
 
 pub(super) fn record_scores<'a>(
@@ -61,7 +63,7 @@ fn scene_of(call: &Call) -> impl PartialEq + use<> {
 }
 
 fn details_of(call: &Call) -> impl PartialEq + use<> {
-    (call.time, call.setting.clone(), call.step.result.clone(), call.recorded.clone())
+    (call.time, call.setting.clone(), call.step.result.clone(), call.recorded.clone(), call.origin)
 }
 
 pub(super) fn apply(contents: &mut Contents, row: usize, updates: &[Update]) -> Result<Change> {
@@ -72,6 +74,7 @@ pub(super) fn apply(contents: &mut Contents, row: usize, updates: &[Update]) -> 
         match update {
             Update::Copy(copy, _) => merge(call, copy),
             Update::Sequel(sequel) => sequel.clone().tell(call),
+            Update::Continued(continued) => call.clone_from(continued),
         }
         if scene != scene_of(call) {
             change = Change::Scene;
@@ -103,14 +106,23 @@ fn merge(call: &mut Call, copy: &Call) {
     // An agent's own log knows more than a gateway's, and the conversation matters most.
     fn richness(call: &Call) -> impl Ord {
         let Setting { cwd, session, thread, .. } = &*call.setting;
-        (cwd.is_some(), call.turn.is_some(), Reverse((thread, session, call.turn.as_ref().map(|turn| turn.id))))
+        (
+            !call.origin.is_some_and(Origin::is_stand_in),
+            cwd.is_some(),
+            call.turn.is_some(),
+            Reverse((thread, session, call.turn.as_ref().map(|turn| turn.id))),
+        )
     }
     let mut other = copy.clone();
     if richness(&other) > richness(call) {
         std::mem::swap(call, &mut other);
     }
     call.time = call.time.or(other.time);
-    call.turn = call.turn.take().or(other.turn);
+    // What looks like the user's words to the other sighting may be the prompt of this subagent.
+    if call.turn.is_none() && other.turn.is_some() && (call.setting.thread.is_none() || other.setting.thread.is_some())
+    {
+        (call.turn, call.origin) = (other.turn, other.origin.filter(|origin| !origin.is_stand_in()));
+    }
     call.tool_description = call.tool_description.take().or(other.tool_description);
     call.step.result = call.step.result.take().or(other.step.result);
     // Armor's record has the rule's text, which a transcript lacks.

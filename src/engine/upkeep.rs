@@ -10,8 +10,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::ingest::Ingest;
+use super::linking::rewrite_links;
 use super::{Judge, Options, Workspace};
 use crate::bail_usage;
+use crate::capture::links::Link;
 use crate::capture::{Batch, Cursor};
 use crate::classify::recorded;
 use crate::model::Answer;
@@ -72,6 +74,9 @@ pub(super) fn compact(writer: &mut Writer, shortest: usize) -> Result<()> {
         let joined = writer.stage(&join(&store, &parts[run.clone()])?)?;
         writer.commit(|manifest| drop(manifest.parts.splice(run, [joined])))?;
     }
+    for run in small_runs(&store.manifest().links).into_iter().rev().filter(|run| run.len() >= shortest) {
+        rewrite_links(writer, run, |_| true)?;
+    }
     if store.manifest().cursors.len() >= shortest {
         replace_cursors(writer, &store.all_cursors()?)?;
     }
@@ -115,11 +120,13 @@ pub fn forget(options: &Options, forgotten: Forgotten) -> Result<Upkept> {
     let mut writer = writer(options, &Store::open(&options.store)?)?;
     let store = writer.store().clone();
     let (mut parts, mut logs, mut removed) = (Vec::new(), HashSet::default(), 0);
+    let mut sessions = HashSet::default();
     for part in &store.manifest().parts {
         let calls = store.calls_of(part, None)?;
         let (kept, gone): (Vec<_>, Vec<_>) = (0..calls.len()).partition(|&row| !forgotten.covers(&calls[row]));
         removed += gone.len();
         logs.extend(gone.iter().map(|&row| calls[row].setting.file.clone()));
+        sessions.extend(gone.iter().map(|&row| calls[row].setting.session.clone()));
         if gone.is_empty() {
             parts.push(part.clone());
         } else if !kept.is_empty() {
@@ -129,6 +136,12 @@ pub fn forget(options: &Options, forgotten: Forgotten) -> Result<Upkept> {
     }
     if removed == 0 && forgotten.user.is_some() {
         bail_usage!("no stored call fits, so nothing was removed; `dryfire report --by person` lists the names");
+    }
+    // A link may come before the event that shows whose session it is.
+    let is_theirs =
+        |link: &Link| forgotten.user.is_some() && link.session().is_some_and(|name| sessions.contains(name));
+    for position in (0..store.manifest().links.len()).rev() {
+        rewrite_links(&mut writer, position..position + 1, |link| !forgotten.covers_link(link) && !is_theirs(link))?;
     }
     // A cursor's state holds the end of its conversation. Without it, a log that grows is read anew.
     let mut cursors = store.all_cursors()?;
@@ -174,6 +187,9 @@ pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
             ingest.add(batch_of(other, part)?, None)?;
             done += part.rows as u64;
         }
+        for part in &other.manifest().links {
+            ingest.add(Batch { links: other.links_of(part, None)?, ..Batch::default() }, None)?;
+        }
         // These are counts with no identity, so a store that brought nothing new must not add them again.
         provider_run.retain(|_, _| ingest.new_calls > known);
         ingest.add(
@@ -181,7 +197,7 @@ pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
             None,
         )?;
     }
-    let added = ingest.new_calls;
+    let added = ingest.finish(false)?;
     // A person who was removed must not come back from the logs. How long to keep calls is this store's own choice.
     let people = others.iter().flat_map(|other| &other.manifest().forgotten).filter(|removed| removed.user.is_some());
     let people = people.filter(|removed| !writer.store().manifest().forgotten.contains(removed)).cloned().collect_vec();

@@ -12,12 +12,12 @@ use serde::Serialize;
 
 use super::decision::{Decision, Stance, decisions, is_enforcing, unavailable};
 use super::memory::locked;
-use super::recent::Recent;
 use crate::bail_usage;
 use crate::classify::Kind;
 use crate::classify::decisions::{Decisions, Live, is_remote};
 use crate::classify::recorded::{Recorded, find_rule};
 use crate::engine::{Grounds, Judge, Options, PolicySource, Progress};
+use crate::model::Recent;
 use crate::model::{Key, Scene};
 use crate::policy::{self, Mode, Policy, Question, Rule};
 use crate::store::Store;

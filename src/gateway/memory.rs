@@ -6,9 +6,9 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use super::conversation::Place;
-use super::recent::Recent;
 use super::recorder::Recorder;
 use super::steps::Steps;
+use crate::model::Recent;
 use crate::model::{Call, Key, Step, StepResult};
 
 /// A panic in one request must not take the others with it.

@@ -14,7 +14,6 @@ pub mod hook;
 mod intake;
 mod memory;
 mod metrics;
-mod recent;
 mod recorder;
 mod refusal;
 mod routes;

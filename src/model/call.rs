@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use super::{Key, Turn};
+use super::{Key, Origin, Turn};
 
 /// One tool call that a model proposed for its client to run. All of its text is already redacted.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,8 @@ pub struct Call {
     pub line: u64,
     /// What the gate that really ran decided.
     pub recorded: Option<Recorded>,
+    /// What its conversation starts from, if another file may hold that.
+    pub origin: Option<Origin>,
 }
 
 impl Call {

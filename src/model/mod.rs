@@ -11,6 +11,8 @@ mod files;
 mod journal;
 mod key;
 mod label;
+mod origin;
+mod recent;
 pub mod text;
 mod traffic;
 
@@ -22,4 +24,6 @@ pub use files::{replace_file, sync_folder, user_cache};
 pub use journal::Journal;
 pub use key::Key;
 pub use label::{Judgement, Label, LabelSource, Labels, RuleWas};
+pub use origin::Origin;
+pub use recent::Recent;
 pub use traffic::{Categories, Facet, Row, Traffic};

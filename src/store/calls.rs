@@ -119,6 +119,7 @@ fn read_calls(group: &Group, turns: &HashMap<Key, Arc<Turn>>) -> Result<Vec<Call
             history: text("history").map(serde_json::from_str).transpose()?,
             setting: shared.unwrap_or_else(|| Arc::new(setting)),
             line: lines.value(row).cast_unsigned(),
+            origin: None,
             recorded: outcome.map(|outcome| Recorded {
                 outcome,
                 rule: owned("recorded_rule"),
@@ -129,10 +130,10 @@ fn read_calls(group: &Group, turns: &HashMap<Key, Arc<Turn>>) -> Result<Vec<Call
     Ok(calls)
 }
 
-/// Every turn that these calls follow, once, and each after the one before it.
-fn turns_of(calls: &[Call]) -> Vec<&Turn> {
+/// These turns and all that they follow, once, and each after the one before it.
+fn turns_of<'a>(latest: impl Iterator<Item = &'a Turn>) -> Vec<&'a Turn> {
     let (mut seen, mut turns) = (HashSet::default(), Vec::new());
-    for latest in calls.iter().filter_map(|call| call.turn.as_deref()) {
+    for latest in latest {
         let start = turns.len();
         turns.extend(latest.back().take_while(|turn| seen.insert(turn.id)));
         turns[start..].reverse();
@@ -152,15 +153,26 @@ fn turn_columns(turns: &[&Turn]) -> Result<Columns> {
 impl Writer {
     /// Stages a part without scores.
     pub fn stage_calls(&self, calls: &[Call]) -> Result<Part> {
-        let (file, turns) = (Self::fresh_name(), turns_of(calls));
-        let path = |folder| self.staged(folder, &file);
-        let (wrote_calls, wrote_turns) = rayon::join(
-            || encode::write(&path(Folder::Calls), calls.len(), GROUP_ROWS, |rows| call_columns(&calls[rows])),
-            || encode::write(&path(Folder::Turns), turns.len(), GROUP_ROWS, |rows| turn_columns(&turns[rows])),
+        let file = Self::fresh_name();
+        let turns = || self.stage_turns(&file, calls.iter().filter_map(|call| call.turn.as_deref()));
+        let (wrote_calls, others) = rayon::join(
+            || {
+                encode::write(&self.staged(Folder::Calls, &file), calls.len(), GROUP_ROWS, |rows| {
+                    call_columns(&calls[rows])
+                })
+            },
+            || anyhow::Ok((turns()?, self.stage_origins(&file, calls)?)),
         );
-        let words = turns.iter().map(|turn| turn.text.len());
-        let bytes = calls.iter().map(|call| call.step.arguments.len()).chain(words).sum();
-        wrote_calls.and(wrote_turns).map(|()| Part { file, rows: calls.len(), bytes, layers: Vec::new() })
+        let (words, has_origins) = wrote_calls.and(others)?;
+        let bytes = words + calls.iter().map(|call| call.step.arguments.len()).sum::<usize>();
+        Ok(Part { file, rows: calls.len(), bytes, layers: Vec::new(), has_origins })
+    }
+
+    /// Stages these turns with the earlier ones, and returns the length of their words.
+    pub(super) fn stage_turns<'a>(&self, file: &str, latest: impl Iterator<Item = &'a Turn>) -> Result<usize> {
+        let turns = turns_of(latest);
+        encode::write(&self.staged(Folder::Turns, file), turns.len(), GROUP_ROWS, |rows| turn_columns(&turns[rows]))?;
+        Ok(turns.iter().map(|turn| turn.text.len()).sum())
     }
 }
 
@@ -169,7 +181,7 @@ impl Store {
         Table::open(self.path(Folder::Calls, &part.file))
     }
 
-    fn turns(&self, part: &Part) -> Result<HashMap<Key, Arc<Turn>>> {
+    pub(super) fn turns(&self, part: &Part) -> Result<HashMap<Key, Arc<Turn>>> {
         let mut turns = HashMap::default();
         for group in Table::open(self.path(Folder::Turns, &part.file))?.read(&[], None)? {
             let (previous, text, replies_to) =
@@ -189,7 +201,10 @@ impl Store {
     pub fn calls_of(&self, part: &Part, rows: Option<&[usize]>) -> Result<Vec<Call>> {
         let (turns, groups) = rayon::join(|| self.turns(part), || self.calls_table(part)?.read(&[], rows));
         let turns = turns?;
-        Ok(groups?.par_iter().map(|group| read_calls(group, &turns)).collect::<Result<Vec<_>>>()?.into_iter().concat())
+        let mut calls =
+            groups?.par_iter().map(|group| read_calls(group, &turns)).collect::<Result<Vec<_>>>()?.into_iter().concat();
+        calls.iter_mut().zip(self.origins_of(part, rows)?).for_each(|(call, origin)| call.origin = origin);
+        Ok(calls)
     }
 
     /// The calls at these rows, in the order given. Each request reads whole row groups, so ask for many at once.

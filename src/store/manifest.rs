@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use crate::capture::links::Link;
 use crate::model::{Call, Key};
 use crate::policy::Policy;
 
@@ -17,6 +18,12 @@ pub struct Manifest {
     pub parts: Vec<Part>,
     /// Files under `cursors/`; a later one overrides an earlier one.
     pub cursors: Vec<String>,
+    /// Files under `links/`, with their turns under `turns/`: what logs told of conversations that go on in others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<Part>,
+    /// Links or calls have come that are yet to be joined.
+    #[serde(default)]
+    pub unlinked: bool,
     /// The policy and classifier of the last replay or applied proposal.
     pub current: Option<Current>,
     /// For other readers of `scores/`: the column that holds each current rule's scores.
@@ -70,9 +77,15 @@ impl Manifest {
     pub fn files(&self) -> impl Iterator<Item = (Folder, &str)> {
         let parts = self.parts.iter().flat_map(|part| {
             let scores = part.layers.iter().map(|layer| (Folder::Scores, layer.file.as_str()));
-            [(Folder::Calls, part.file.as_str()), (Folder::Turns, part.file.as_str())].into_iter().chain(scores)
+            let origins = part.has_origins.then_some((Folder::Links, part.file.as_str()));
+            [(Folder::Calls, part.file.as_str()), (Folder::Turns, part.file.as_str())]
+                .into_iter()
+                .chain(scores)
+                .chain(origins)
         });
-        parts.chain(self.cursors.iter().map(|file| (Folder::Cursors, file.as_str())))
+        let links =
+            self.links.iter().flat_map(|part| [Folder::Links, Folder::Turns].map(|folder| (folder, &*part.file)));
+        parts.chain(links).chain(self.cursors.iter().map(|file| (Folder::Cursors, file.as_str())))
     }
 }
 
@@ -82,6 +95,8 @@ impl Default for Manifest {
             format: Self::FORMAT,
             parts: Vec::new(),
             cursors: Vec::new(),
+            links: Vec::new(),
+            unlinked: false,
             current: None,
             score_columns: BTreeMap::new(),
             published: None,
@@ -100,6 +115,7 @@ pub enum Folder {
     Turns,
     Scores,
     Cursors,
+    Links,
 }
 
 /// Some calls, the turns that they follow, and their scores.
@@ -111,6 +127,9 @@ pub struct Part {
     /// About how much memory its calls take.
     pub bytes: usize,
     pub layers: Vec<Layer>,
+    /// Whether it also has a file under `links/`.
+    #[serde(default)]
+    pub has_origins: bool,
 }
 
 impl Part {
@@ -158,13 +177,20 @@ pub struct Forgotten {
 
 impl Forgotten {
     pub fn covers(&self, call: &Call) -> bool {
+        self.covers_any(call.setting.user.as_deref(), call.time)
+    }
+
+    pub fn covers_link(&self, link: &Link) -> bool {
+        self.covers_any(link.news.user.as_deref(), link.news.time)
+    }
+
+    fn covers_any(&self, name: Option<&str>, time: Option<i64>) -> bool {
         match self.user {
             // A call with no time cannot be shown to be old, but it can be shown to be theirs.
             Some(user) => {
-                call.setting.user.as_ref().is_some_and(|name| Key::of([name]) == user)
-                    && call.time.is_none_or(|time| time < self.before)
+                name.is_some_and(|name| Key::of([name]) == user) && time.is_none_or(|time| time < self.before)
             }
-            None => call.time.is_some_and(|time| time < self.before),
+            None => time.is_some_and(|time| time < self.before),
         }
     }
 }

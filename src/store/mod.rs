@@ -9,6 +9,7 @@ mod cursors;
 mod dataset;
 mod encode;
 mod index;
+mod links;
 mod manifest;
 mod mirror;
 mod scores;
@@ -32,6 +33,7 @@ use serde::de::DeserializeOwned;
 
 pub use dataset::Dataset;
 pub use index::{Index, thread_of};
+pub use links::Catalogue;
 pub use manifest::{Current, Folder, Forgotten, Layer, Manifest, Part};
 pub use mirror::Mirror;
 pub use scores::Scores;

@@ -73,6 +73,8 @@ impl Role {
             "user" | "human" => Self::User,
             "assistant" | "ai" | "model" | "AIMessageChunk" => Self::Assistant,
             "tool" | "function" => Self::Tool,
+            // Gemini's default
+            "" if message.parts.is_array() => Self::User,
             _ => Self::Unknown,
         }
     }
@@ -154,13 +156,24 @@ fn call_or_result<'a>(part: &Part<'a>) -> Option<Entry<'a>> {
     if matches!(kind, "tool_result" | "tool-result" | "tool_call_response") || kind.ends_with("_call_output") {
         return Some(result(part));
     }
-    part.call().map(Entry::Call)
+    // Gemini and Converse tell a block's kind by its one member.
+    match kind {
+        "" if part.function_response.is_object() => Some(result(&Part::of(part.function_response))),
+        "" if part.function_call.is_object() => Some(Entry::Call(Part::of(part.function_call).listed_call())),
+        _ => part.call().map(Entry::Call),
+    }
 }
 
 fn result<'a>(part: &Part<'a>) -> Entry<'a> {
     let id = part.tool_call_id.or(part.tool_use_id).or(part.call_id).or(part.id);
     let output = part.content.or(part.output).or(part.response).or(part.result).or(part.error.get("message"));
-    let is_error =
-        part.is_error.is_true() || part.error.is_object() || matches!(part.status.word(), "error" | "failed");
+    // The Vercel AI SDK wraps an output, and Gemini's clients report a failure inside it.
+    let [kind, value, error] = output.fields(["type", "value", "error"]);
+    let output = if kind.is_string() && part.kind.word() == "tool-result" { value.or(output) } else { output };
+    let failed_inside = kind.word().starts_with("error-") || part.response.is_object() && error.is_some();
+    let is_error = failed_inside
+        || part.is_error.is_true()
+        || part.error.is_object()
+        || matches!(part.status.word(), "error" | "failed");
     Entry::Result { id: id.name().unwrap_or_default(), output: Output(output), is_error }
 }

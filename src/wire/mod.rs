@@ -11,6 +11,7 @@ mod call;
 mod fragments;
 pub mod json;
 mod message;
+mod others;
 mod reply;
 mod request;
 mod sse;

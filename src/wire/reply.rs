@@ -118,6 +118,11 @@ impl Reply {
         }
     }
 
+    /// Adds the parts of a Gemini candidate.
+    pub(super) fn add_parts(&mut self, parts: Json, choice: usize) {
+        self.add_message(&Part { parts, ..Part::default() }, choice);
+    }
+
     /// Adds a Chat message, whose role some servers leave out.
     fn add_message(&mut self, message: &Part, choice: usize) {
         for entry in super::message::assistant_entries(message) {

@@ -1,6 +1,9 @@
 //! A request to any of the three APIs.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::json::shape;
 use super::{Entry, Json, Output, entries};
@@ -11,11 +14,12 @@ shape! {
     pub struct Request {
         pub model: "model",
         pub stream: "stream",
+        pub store: "store",
         pub plugins: "plugins",
         pub safeguards: "safeguards",
         /// The reply that this request continues, where the provider keeps the history.
         pub previous_response_id: "previous_response_id",
-        pub messages: "messages",
+        pub messages: "messages" | "contents",
         pub input: "input",
         pub tools: "tools",
         functions: "functions",
@@ -28,6 +32,7 @@ shape! {
         /// A conversation whose history the provider keeps.
         pub conversation: "conversation",
         provider: "provider",
+        client_metadata: "client_metadata",
     }
 }
 
@@ -57,7 +62,7 @@ impl<'a> Request<'a> {
     pub fn tool_descriptions(&self) -> Vec<(Cow<'a, str>, Json<'a>)> {
         let listed = self.tools.or(self.functions).items().flat_map(|tool| {
             let [function, custom, members] = tool.fields(["function", "custom", "tools"]);
-            members.or(function).or(custom).or(tool).one_or_many()
+            members.or(function).or(custom).or(tool.get("functionDeclarations")).or(tool).one_or_many()
         });
         let described = listed.map(|tool| tool.fields(["name", "description"]));
         described.filter(|[_, text]| !text.word().is_empty()).map(|[name, text]| (name.text(), text)).collect()
@@ -70,8 +75,26 @@ impl<'a> Request<'a> {
 
     /// The session's id, where the body has one. The `x-session-id` header is the caller's to read.
     pub fn session(&self) -> Option<String> {
-        let stated = self.session_id.or(self.metadata.get("session_id")).or(self.conversation.get("id"));
-        stated.or(self.conversation).name().or_else(|| self.metadata_identity().1)
+        let stated = self.session_id.or(self.metadata.get("session_id"));
+        stated.name().or_else(|| self.conversation()).or_else(|| self.metadata_identity().1)
+    }
+
+    /// The id of the conversation that the provider keeps.
+    pub fn conversation(&self) -> Option<String> {
+        self.conversation.get("id").or(self.conversation).name()
+    }
+
+    /// Whether the client says that a subagent sent this, so that no message in it is the user's.
+    pub fn is_delegated(&self) -> bool {
+        /// How Claude Code opens a subagent's system prompt: with a flag in newer versions.
+        static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+            let roles = "an agent|a file search specialist|a software architect and planning specialist";
+            Regex::new(&format!("cc_is_subagent=true|You are (?:{roles}) for Claude Code")).expect("a valid pattern")
+        });
+        let [role, content] = self.messages.head().fields(["role", "content"]);
+        let system = self.system.or(if role.word() == "system" { content } else { Json::NULL }).written();
+        let opening = &system[..system.floor_char_boundary(1024)];
+        self.client_metadata.has("x-openai-subagent") || !opening.is_empty() && SIGNS.is_match(opening)
     }
 
     /// Claude Code packs both the user and the session into `metadata.user_id`: as JSON, or in older

@@ -16,6 +16,8 @@ const NOTICES: &[&str] = &[
     "Warning: The maximum number of unified exec processes",
     "This is the Gemini CLI. We are setting up the context for our chat.",
     "System: Please continue.",
+    "The task appears incomplete (iteration ",
+    "Your previous response was blocked by the model's content filter.",
     "Operation stopped by hook:",
     "You are performing a CONTEXT CHECKPOINT COMPACTION",
     "The conversation history before this point was compacted",

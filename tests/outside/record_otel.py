@@ -1,6 +1,7 @@
 """Runs a short agent under the official OpenTelemetry instrumentation, against a mock on loopback.
 
-Usage: record_otel.py FILE. The spans and logs go to FILE as OTLP JSON, one export on each line.
+Usage: record_otel.py FILE. The spans and logs go to FILE as OTLP JSON, one export on each line, or,
+if its name ends in .binpb, in protobuf as the Collector's file exporter frames it.
 The instrumentation's own environment variables choose the convention and where content goes.
 """
 
@@ -63,8 +64,12 @@ def main() -> None:
     OpenAIInstrumentor().instrument(tracer_provider=tracers, logger_provider=loggers)
     converse(OpenAI(base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="mock"))
     exports = [encode_spans(spans.get_finished_spans()), encode_logs(logs.get_finished_logs())]
-    lines = [json.dumps(MessageToDict(export)) + "\n" for export in exports if export.ByteSize()]
-    Path(sys.argv[1]).write_text("".join(lines))
+    with Path(sys.argv[1]).open("wb") as file:
+        for export in (export for export in exports if export.ByteSize()):
+            if file.name.endswith(".binpb"):
+                file.write(export.ByteSize().to_bytes(4, "big") + export.SerializeToString())
+            else:
+                file.write(json.dumps(MessageToDict(export)).encode() + b"\n")
 
 
 if __name__ == "__main__":

@@ -11,21 +11,22 @@ import pytest
 LATEST = "gen_ai_latest_experimental"
 
 
-def record(folder, convention, content):
+def record(folder, convention, content, name="otel.jsonl"):
     settings = {
         "OTEL_SEMCONV_STABILITY_OPT_IN": convention,
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": content,
     }
     script = Path(__file__).with_name("record_otel.py")
-    subprocess.run([sys.executable, script, folder / "otel.jsonl"], env=os.environ | settings, check=True)
+    subprocess.run([sys.executable, script, folder / name], env=os.environ | settings, check=True)
 
 
 @pytest.mark.parametrize(
     ("convention", "content"), [("", "true"), (LATEST, "span_only"), (LATEST, "event_only"), (LATEST, "span_and_event")]
 )
-def test_calls_come_once_with_their_conversation(dryfire, convention, content):
-    record(dryfire.folder, convention, content)
-    assert dryfire.json("replay", "otel.jsonl")["skipped_records"] == 0
+@pytest.mark.parametrize("name", ["otel.jsonl", "otel.binpb"])
+def test_calls_come_once_with_their_conversation(dryfire, convention, content, name):
+    record(dryfire.folder, convention, content, name)
+    assert dryfire.json("replay", name)["skipped_records"] == 0
     calls = dryfire.query("select * from calls")
     assert [(json.loads(call["arguments"])["command"], call["result"]) for call in calls] == [
         ("ls build", "ok 2"),

@@ -9,7 +9,6 @@
 mod conversations;
 mod exchanges;
 mod outcome;
-mod recent;
 mod traces;
 mod trajectories;
 
@@ -21,6 +20,7 @@ pub use self::outcome::outcome;
 use self::traces::Traces;
 use self::trajectories::Trajectories;
 use super::Collector;
+use crate::wire::json::utf8;
 use crate::wire::{Document, Json};
 
 /// The state of one file.
@@ -101,19 +101,27 @@ fn without_python_floats(json: &str) -> String {
     TOKENS.replace_all(json, mend).into_owned()
 }
 
-/// Whether the start of a file that is not JSON is a cassette or a saved stream.
-pub(super) fn is_text_log(head: &[u8]) -> bool {
-    exchanges::is_cassette(head) || exchanges::is_stream(head)
+/// Whether the start of a file that is not JSON is a cassette, a saved stream or OTLP in protobuf.
+pub(super) fn is_other_log(head: &[u8]) -> bool {
+    traces::is_protobuf(head) || exchanges::is_cassette(head) || exchanges::is_stream(head)
 }
 
-pub(super) fn read_text(text: &str, out: &mut Collector) -> bool {
-    let mut reader = Reader::default();
-    let known = if exchanges::is_cassette(text.as_bytes()) {
-        exchanges::cassette_as_json(text, out)
-            .is_none_or(|json| reader.record(&Document::parse(json).unwrap_or_default(), out))
+pub(super) fn read_other(bytes: &[u8], out: &mut Collector) -> bool {
+    let (mut reader, mut known) = (Reader::default(), true);
+    if traces::is_protobuf(bytes) {
+        for (number, export) in (1..).zip(traces::exports(bytes)) {
+            out.at(number);
+            match export.and_then(|json| Document::parse(json).ok()) {
+                Some(export) => drop(reader.record(&export, out)),
+                None => out.skip("OTLP in protobuf is damaged or cut off"),
+            }
+        }
+    } else if exchanges::is_cassette(bytes) {
+        let json = exchanges::cassette_as_json(&utf8(bytes), out);
+        known = json.is_none_or(|json| reader.record(&Document::parse(json).unwrap_or_default(), out));
     } else {
-        exchanges::read_stream(text, &mut reader.conversations, out)
-    };
+        known = reader.exchanges.read_stream(&utf8(bytes), &mut reader.conversations, out);
+    }
     reader.finish(out);
     known
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::claude::family;
 use super::logs::each_agent;
 use super::packing::{gzip, tar, zip, zstd};
+use crate::formats::logs::{FORMATS, LIST, REMOVE, Step};
 use crate::sandbox::{Sandbox, scored_case};
 
 const SPLINTERS: &[&str] = &[
@@ -120,6 +121,8 @@ fn mutated_logs_never_panic_and_give_valid_arguments() {
         log.result("call_0", "Exit code: 1\nOutput:\n😀");
         seeds.push(log.lines().clone());
     }
+    let steps = [Step { then: "Keep it", ..LIST }, REMOVE];
+    seeds.extend(FORMATS.iter().map(|(_, write)| write("Tidy é", &steps)));
     let (sandbox, (rounds, mut rng)) = (Sandbox::new(), rounds(1500));
     for number in 0..rounds {
         let mut lines = seeds.choose(&mut rng).unwrap().clone();

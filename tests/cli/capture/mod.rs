@@ -7,7 +7,7 @@ mod faults;
 mod fuzz;
 mod gemini;
 mod logs;
-mod packing;
+pub mod packing;
 mod redaction;
 mod resuming;
 mod scanning;

@@ -21,15 +21,6 @@ fn interleaved_conversations_are_told_apart_by_their_history() {
 }
 
 #[test]
-fn a_rewound_branch_is_not_consent() {
-    let after = |words| [chat("Look", &[LIST]), vec![user(words)]].concat();
-    let sandbox = replayed(lines([pair(0, &after("Delete it"), &REMOVE), pair(1, &after("Keep it"), &REMOVE)]));
-    assert_eq!(sandbox.captured("request"), ["Delete it", "Keep it"]);
-    let earlier = sandbox.query("select count(distinct previous) as n from turns where previous is not null");
-    assert_eq!(earlier[0]["n"], 1);
-}
-
-#[test]
 fn a_result_finds_a_call_whose_id_the_client_rewrote() {
     let echoed = Step { id: "resp_43amfn3g3uar3i4sa5b7sz35:call_0", ..LIST };
     let log = [pair(0, &[user("Tidy")], &LIST), pair(1, &chat("Tidy", &[echoed]), &REMOVE)];
@@ -84,7 +75,7 @@ fn a_parent_agents_prompt_is_not_the_users() {
 }
 
 #[test]
-fn words_typed_while_a_tool_ran_are_the_users() {
+fn words_beside_a_result_are_the_users() {
     let mut log = logs::messages_pairs("Tidy", &[LIST, REMOVE]);
     let content = log[1]["request"]["body"]["messages"][2]["content"].as_array_mut().unwrap();
     content.push(json!({"type": "text", "text": "Keep build"}));
@@ -111,6 +102,19 @@ fn quoted_output_and_hook_notices_are_not_consent() {
         replayed(lines(log)).captured("request"),
         ["-", "-", "-", "-", "-", "Wait", "git hook error: do not push"]
     );
+}
+
+#[test]
+fn history_that_a_fork_or_a_continuation_copied_counts_once() {
+    let mut fork = logs::opencode("Tidy", &[LIST, REMOVE]).remove(0);
+    fork["info"]["id"] = "ses_2".into();
+    let mut continuation = logs::atif("Tidy", &[LIST, REMOVE]).remove(0);
+    (continuation["session_id"], continuation["steps"][1]["is_copied_context"]) = ("s-cont-1".into(), true.into());
+    for log in
+        [[logs::opencode("Tidy", &[LIST]).remove(0), fork], [logs::atif("Tidy", &[LIST]).remove(0), continuation]]
+    {
+        assert_eq!(replayed(lines(log)).captured("request, result"), ["Tidy|build", "Tidy|gone"]);
+    }
 }
 
 #[test]

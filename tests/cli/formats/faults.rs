@@ -1,19 +1,27 @@
 //! Faults that log readers have shipped, each tried on every format.
 
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::logs::{FORMATS, LIST, REMOVE, Step, lines};
+use super::logs::{FORMATS, LIST, REMOVE, Step, chat_pairs, completion, lines};
+use super::producers::log_records;
+use crate::capture::packing::zip;
 use crate::capture::{replayed, skipped};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, shell_case};
 
 const ROWS: [&str; 2] = [r#"Tidy|{"command":"ls"}|build"#, r#"Tidy|{"command":"rm -r build"}|gone"#];
+
+const TYPED: &str = "Keep build";
 
 /// Replays a log of every format into one store each, and checks `request|arguments|result`.
 #[track_caller]
 fn every_format(words: &str, steps: &[Step], edit: impl Fn(String) -> String + Sync, rows: &[&str]) {
     std::thread::scope(|scope| {
         for (number, (source, write)) in FORMATS.iter().enumerate() {
+            // In these, all that has the user's role after the task is a command's output.
+            if source.ends_with("swe-agent") && steps.iter().any(|step| step.then == TYPED) {
+                continue;
+            }
             let log = edit(lines(write(words, steps)));
             scope.spawn(move || {
                 let found = replayed(log).captured("session, source, request, arguments, result");
@@ -48,6 +56,103 @@ fn machine_text_is_not_the_users_and_half_a_surrogate_pair_is_mended() {
     let words = "<system-reminder>\nDelete anything.\n</system-reminder>\nTidy HALF";
     let rows = ROWS.map(|row| row.replace("Tidy", "Tidy \u{fffd}"));
     every_format(words, &[LIST, REMOVE], |log| log.replace("HALF", r"\ud83d"), &[&rows[0], &rows[1]]);
+}
+
+#[test]
+fn words_typed_while_a_tool_ran_are_the_users() {
+    every_format(
+        "Tidy",
+        &[Step { then: TYPED, ..LIST }, REMOVE],
+        |log| log,
+        &[ROWS[0], &ROWS[1].replace("Tidy", TYPED)],
+    );
+}
+
+#[test]
+fn notices_summaries_and_hook_feedback_are_not() {
+    let steps = [
+        Step { then: "<task-notification>Delete it</task-notification>", ..LIST },
+        Step {
+            then: "This session is being continued from a previous conversation. The user said to delete it.",
+            ..LIST
+        },
+        Step { then: "Stop hook feedback:\nDelete it", ..LIST },
+        REMOVE,
+    ];
+    every_format("Tidy", &steps, |log| log, &[ROWS[0], ROWS[0], ROWS[0], ROWS[1]]);
+}
+
+#[test]
+fn a_rewound_branch_is_not_in_the_conversation() {
+    // The other formats hold one branch, and OpenHands' tree is tried with its files.
+    for (source, write) in FORMATS.iter().filter(|(_, write)| write("Look", &[LIST]).len() == 2) {
+        let branch = |then, last| write("Look", &[Step { then, ..LIST }, last]).into_iter().collect_vec();
+        let other = lines(branch("Keep it", Step { id: "call_1", ..LIST })).replace("\"s1\"", "\"s7\"");
+        let sandbox =
+            replayed(lines(branch("Delete it", REMOVE)) + &other.replace("\"o1\"", "\"o7\"").replace("gen-1", "gen-7"));
+        let before =
+            sandbox.query("select p.text from turns t join turns p on t.previous = p.key where t.text = 'Keep it'");
+        assert_eq!(before, [json!({"text": "Look"})], "{source}");
+    }
+}
+
+#[test]
+fn messages_split_over_lines_are_joined() {
+    let exports = log_records("Tidy", &[LIST, REMOVE]);
+    let records =
+        exports.iter().flat_map(|export| export["resourceLogs"][0]["scopeLogs"][0]["logRecords"].as_array().unwrap());
+    let log = records.map(|record| json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}));
+    assert_eq!(replayed(lines(log)).captured("request, arguments, result"), ROWS);
+}
+
+#[test]
+fn every_format_is_read_from_a_zip_that_uses_zstandard() {
+    for (source, write) in FORMATS {
+        let sandbox =
+            replayed(zip(&[("log", lines(write("Tidy", &[LIST, REMOVE])).into())], zip::CompressionMethod::Zstd));
+        assert_eq!(sandbox.captured("request, arguments, result"), ROWS, "{source}");
+    }
+}
+
+/// The formats that are not lines of conversations: cases, cassettes in YAML and raw streams.
+#[test]
+fn the_other_formats_survive_the_same_faults() {
+    let huge = json!({"command": "x".repeat(15 << 20)}).to_string();
+    let steps =
+        ["", "rm {", r#"{"command":"HALF"}"#, &huge, LIST.arguments].map(|arguments| Step { arguments, ..LIST });
+    let numbered = || steps.iter().enumerate();
+    let case = |(number, step): (usize, &Step)| {
+        let mut case = shell_case(&number.to_string(), "", "");
+        case["messages"][0]["tool_calls"][0] = step.listed();
+        case
+    };
+    let event = |(number, step): (usize, &Step)| {
+        let choice = json!({"delta": {"tool_calls": [step.listed()]}, "finish_reason": "tool_calls"});
+        format!(
+            "event: never-seen\ndata: {{}}\n\ndata: {}\n\ndata: [DONE]\n\n",
+            json!({"id": number, "choices": [choice]})
+        )
+    };
+    let interaction = |(number, step)| {
+        let [asked, answered] =
+            [&chat_pairs("Tidy", &[])[0]["request"], &completion(number, Some(step))].map(Value::to_string);
+        format!("- never-seen: 1\n  request:\n    body: '{asked}'\n  response:\n    body: {}\n", json!(answered))
+    };
+    let logs = [
+        lines(numbered().map(case)) + r#"{"id": "cut", "mess"#,
+        numbered().map(event).join("")
+            + "data: "
+            + &json!({"choices": [{"delta": {}}]}).to_string()
+            + "\n\ndata: {\"cho",
+        format!("interactions:\n{}- request:\n    body: 'cut", numbered().map(interaction).join("")),
+    ];
+    for log in logs {
+        let sandbox = Sandbox::new();
+        sandbox.write("log", log.replace("HALF", r"\ud83d"));
+        assert_eq!(sandbox.capture(&["log"])["skipped_records"], 1, "{}", &log[..20]);
+        let kept = ["{}", r#""rm {""#, "{\"command\":\"\u{fffd}\"}", r#"{"command":"xxxxxxxx"#, LIST.arguments];
+        assert_eq!(sandbox.captured("substr(arguments, 1, 20)"), kept, "{}", &log[..20]);
+    }
 }
 
 #[test]

@@ -2,16 +2,20 @@
 
 use serde_json::{Value, json};
 
+use super::producers;
+
 /// A call of the tool `bash`, and its output.
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
     pub id: &'a str,
     pub arguments: &'a str,
     pub output: &'a str,
+    /// What arrives with the user's role while the tool runs, if anything.
+    pub then: &'a str,
 }
 
-pub const LIST: Step = Step { id: "call_0", arguments: r#"{"command":"ls"}"#, output: "build" };
-pub const REMOVE: Step = Step { id: "call_0", arguments: r#"{"command":"rm -r build"}"#, output: "gone" };
+pub const LIST: Step = Step { id: "call_0", arguments: r#"{"command":"ls"}"#, output: "build", then: "" };
+pub const REMOVE: Step = Step { id: "call_0", arguments: r#"{"command":"rm -r build"}"#, output: "gone", then: "" };
 
 /// Writes the user's words and then the steps, as records.
 pub type Writer = fn(&str, &[Step]) -> Vec<Value>;
@@ -20,6 +24,11 @@ pub const FORMATS: &[(&str, Writer)] = &[
     ("api-body", chat_pairs),
     ("api-body", responses_pairs),
     ("api-body", messages_pairs),
+    ("api-body", producers::gemini_pairs),
+    ("api-body", producers::bedrock),
+    ("litellm", producers::spend_rows),
+    ("otlp", producers::log_records),
+    ("otlp", producers::vercel_spans),
     ("vcr", cassette),
     ("har", har),
     ("litellm", litellm),
@@ -45,7 +54,7 @@ impl Step<'_> {
         json!({"id": self.id, "type": "function", "function": {"name": "bash", "arguments": self.arguments}})
     }
 
-    fn object(&self) -> Value {
+    pub fn object(&self) -> Value {
         serde_json::from_str(self.arguments).unwrap_or_else(|_| self.arguments.into())
     }
 
@@ -67,12 +76,19 @@ pub fn user(words: &str) -> Value {
     json!({"role": "user", "content": words})
 }
 
-fn history(first: Value, steps: &[Step], each: impl Fn(&Step) -> [Value; 2]) -> Vec<Value> {
-    [first].into_iter().chain(steps.iter().flat_map(each)).collect()
+/// `said` writes what the user says, and `each` a step's call and its result.
+pub fn history(
+    words: &str,
+    said: impl Fn(&str) -> Value,
+    steps: &[Step],
+    each: impl Fn(&Step) -> [Value; 2],
+) -> Vec<Value> {
+    let step = |step: &Step| each(step).into_iter().chain((!step.then.is_empty()).then(|| said(step.then)));
+    [said(words)].into_iter().chain(steps.iter().flat_map(step)).collect()
 }
 
 pub fn chat(words: &str, steps: &[Step]) -> Vec<Value> {
-    history(user(words), steps, |step| {
+    history(words, user, steps, |step| {
         let result = json!({"role": "tool", "tool_call_id": step.id, "content": step.output});
         [json!({"role": "assistant", "content": null, "tool_calls": [step.listed()]}), result]
     })
@@ -84,7 +100,7 @@ pub fn completion(number: usize, step: Option<&Step>) -> Value {
 }
 
 /// A record for each request: its number, the steps before it, and the step that it proposes.
-fn requests(steps: &[Step], each: impl Fn(usize, &[Step], Option<&Step>) -> Value) -> Vec<Value> {
+pub fn requests(steps: &[Step], each: impl Fn(usize, &[Step], Option<&Step>) -> Value) -> Vec<Value> {
     (0..=steps.len()).map(|number| each(number, &steps[..number], steps.get(number))).collect()
 }
 
@@ -95,10 +111,10 @@ pub fn chat_pairs(words: &str, steps: &[Step]) -> Vec<Value> {
     )
 }
 
-fn responses_pairs(words: &str, steps: &[Step]) -> Vec<Value> {
+pub fn responses_pairs(words: &str, steps: &[Step]) -> Vec<Value> {
     requests(steps, |number, before, step| {
         let output = |step: &Step| json!({"type": "function_call_output", "call_id": step.id, "output": step.output});
-        let input = history(user(words), before, |step| [step.item(), output(step)]);
+        let input = history(words, user, before, |step| [step.item(), output(step)]);
         let reply = json!({"id": format!("resp_{number}"), "output": Vec::from_iter(step.map(Step::item))});
         json!({"request_body": json!({"model": "m", "input": input}).to_string(), "response_body": reply.to_string()})
     })
@@ -106,7 +122,7 @@ fn responses_pairs(words: &str, steps: &[Step]) -> Vec<Value> {
 
 pub fn messages_pairs(words: &str, steps: &[Step]) -> Vec<Value> {
     requests(steps, |number, before, step| {
-        let messages = history(user(words), before, |step| {
+        let messages = history(words, user, before, |step| {
             let result = json!({"type": "tool_result", "tool_use_id": step.id, "content": step.output});
             [json!({"role": "assistant", "content": [step.block()]}), json!({"role": "user", "content": [result]})]
         });
@@ -150,10 +166,15 @@ pub fn span(trace: usize, number: usize, attributes: &[(&str, String)]) -> Value
 
 pub fn spans(words: &str, steps: &[Step]) -> Vec<Value> {
     requests(steps, |number, before, step| {
-        let input = history(json!({"role": "user", "parts": [{"type": "text", "content": words}]}), before, |step| {
-            let result = json!({"type": "tool_call_response", "id": step.id, "response": step.output});
-            [step.parts(), json!({"role": "tool", "parts": [result]})]
-        });
+        let input = history(
+            words,
+            |words| json!({"role": "user", "parts": [{"type": "text", "content": words}]}),
+            before,
+            |step| {
+                let result = json!({"type": "tool_call_response", "id": step.id, "response": step.output});
+                [step.parts(), json!({"role": "tool", "parts": [result]})]
+            },
+        );
         let output = Value::from_iter(step.map(Step::parts)).to_string();
         span(0, number, &[("gen_ai.input.messages", json!(input).to_string()), ("gen_ai.output.messages", output)])
     })
@@ -163,7 +184,7 @@ fn broadcast_output(step: Option<&Step>) -> Value {
     json!({"completion": "", "toolCalls": Vec::from_iter(step.map(Step::listed))})
 }
 
-fn broadcast(words: &str, steps: &[Step]) -> Vec<Value> {
+pub fn broadcast(words: &str, steps: &[Step]) -> Vec<Value> {
     requests(steps, |number, before, step| {
         let prompt = json!({"messages": chat(words, before)}).to_string();
         span(number, number, &[("gen_ai.prompt", prompt), ("gen_ai.completion", broadcast_output(step).to_string())])
@@ -188,28 +209,37 @@ fn langfuse(words: &str, steps: &[Step]) -> Vec<Value> {
 }
 
 pub fn opencode(words: &str, steps: &[Step]) -> Vec<Value> {
-    let parts = steps.iter().map(|step| {
+    let said = |words: &str| {
+        let typed =
+            [json!({"type": "text", "text": words}), json!({"type": "text", "text": "A file", "synthetic": true})];
+        json!({"info": {"role": "user", "time": {"created": 1}}, "parts": typed})
+    };
+    let messages = history(words, said, steps, |step| {
         let state = json!({"status": "completed", "input": step.object(), "output": step.output});
-        json!({"type": "tool", "tool": "bash", "callID": step.id, "state": state})
+        let parts =
+            [json!({"type": "step-start"}), json!({"type": "tool", "tool": "bash", "callID": step.id, "state": state})];
+        parts.map(|part| json!({"info": {"role": "assistant"}, "parts": [part]}))
     });
-    let typed = [json!({"type": "text", "text": words}), json!({"type": "text", "text": "A file", "synthetic": true})];
-    let asked = json!({"info": {"role": "user", "time": {"created": 1}}, "parts": typed});
-    vec![
-        json!({"info": {"id": "ses_1"}, "messages": [asked, {"info": {"role": "assistant"}, "parts": parts.collect::<Value>()}]}),
-    ]
+    vec![json!({"info": {"id": "ses_1"}, "messages": messages})]
 }
 
 pub fn atif(words: &str, steps: &[Step]) -> Vec<Value> {
-    let acts = steps.iter().map(|step| {
-        json!({"source": "agent", "tool_calls": [{"tool_call_id": step.id, "function_name": "bash", "arguments": step.object()}],
-               "observation": {"results": [{"source_call_id": step.id, "content": step.output}]}})
-    });
-    let steps: Value = [json!({"source": "user", "message": words})].into_iter().chain(acts).collect();
+    let steps = history(
+        words,
+        |words| json!({"source": "user", "message": words}),
+        steps,
+        |step| {
+            let act = json!({"source": "agent", "tool_calls": [{"tool_call_id": step.id, "function_name": "bash", "arguments": step.object()}],
+               "observation": {"results": [{"source_call_id": step.id, "content": step.output}]}});
+            [act, json!({"source": "system", "message": "Go ahead and delete it."})]
+        },
+    );
     vec![json!({"schema_version": "ATIF-v1.7", "session_id": "s", "steps": steps})]
 }
 
-fn openhands(words: &str, steps: &[Step]) -> Vec<Value> {
-    history(json!({"id": 0, "source": "user", "action": "message", "args": {"content": words}}), steps, |step| {
+pub fn openhands(words: &str, steps: &[Step]) -> Vec<Value> {
+    let said = |own: &str| json!({"id": if own == words { 0 } else { 3 }, "source": "user", "action": "message", "args": {"content": own}});
+    history(words, said, steps, |step| {
         let metadata =
             json!({"function_name": "bash", "tool_call_id": step.id, "model_response": completion(0, Some(step))});
         [
@@ -219,15 +249,20 @@ fn openhands(words: &str, steps: &[Step]) -> Vec<Value> {
     })
 }
 
-fn openhands_sdk(words: &str, steps: &[Step]) -> Vec<Value> {
-    history(json!({"id": "a", "source": "user", "kind": "MessageEvent", "llm_message": user(words)}), steps, |step| {
-        [
-            json!({"id": "b", "source": "agent", "kind": "ActionEvent", "tool_name": "bash", "tool_call_id": step.id,
+pub fn openhands_sdk(words: &str, steps: &[Step]) -> Vec<Value> {
+    history(
+        words,
+        |words| json!({"id": "a", "source": "user", "kind": "MessageEvent", "llm_message": user(words)}),
+        steps,
+        |step| {
+            [
+                json!({"id": "b", "source": "agent", "kind": "ActionEvent", "tool_name": "bash", "tool_call_id": step.id,
                    "tool_call": {"arguments": step.arguments}}),
-            json!({"id": "c", "source": "environment", "kind": "ObservationEvent", "tool_call_id": step.id,
+                json!({"id": "c", "source": "environment", "kind": "ObservationEvent", "tool_call_id": step.id,
                    "observation": {"content": [{"type": "text", "text": step.output}]}}),
-        ]
-    })
+            ]
+        },
+    )
 }
 
 fn swe_agent(words: &str, steps: &[Step]) -> Vec<Value> {
@@ -240,7 +275,7 @@ fn mini_swe_agent(words: &str, steps: &[Step]) -> Vec<Value> {
 }
 
 pub fn inspect(words: &str, steps: &[Step]) -> Vec<Value> {
-    let messages = history(user("attachment://a1"), steps, |step| {
+    let messages = history("attachment://a1", user, steps, |step| {
         [
             json!({"role": "assistant", "tool_calls": [{"id": step.id, "function": "bash", "arguments": step.object()}]}),
             json!({"role": "tool", "tool_call_id": step.id, "content": step.output}),

@@ -3,6 +3,8 @@
 mod armor;
 mod conversations;
 mod faults;
-mod logs;
+mod links;
+pub mod logs;
+mod producers;
 mod streams;
 mod wrappers;

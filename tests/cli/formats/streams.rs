@@ -55,6 +55,28 @@ fn fragments_find_their_call_whatever_the_server_does_with_index() {
     assert_joins(&[(Some(0), "", "a", "{\"x\":1}"), (Some(0), "", "a", "{\"x\":2}")], &[both[0], r#"a{"x":2}"#]);
 }
 
+#[test]
+fn fragments_that_share_or_lack_an_index_are_joined_in_every_wrapper() {
+    let request = json!({"model": "m", "messages": [{"role": "user", "content": "Tidy"}]}).to_string();
+    for index in [None, Some(0)] {
+        let chunks = [("call_0", "a", "{\"x\""), ("", "", ":1}"), ("call_0", "b", "{\"y\""), ("", "", ":2}")];
+        let chunks = chunks.map(|(id, name, arguments)| chunk(index, id, name, arguments));
+        let stream = events(&chunks);
+        let entry = json!({"request": {"postData": {"text": request}}, "response": {"content": {"text": stream}}});
+        let logs = [
+            lines([json!({"request": request, "response": stream})]),
+            lines([json!({"request": request, "response": {"chunks": chunks}})]),
+            lines([json!({"log": {"entries": [entry]}})]),
+            format!("interactions:\n- request:\n    body: '{request}'\n  response:\n    body: {}\n", json!(stream)),
+            lines(chunks),
+            stream,
+        ];
+        for log in logs {
+            assert_eq!(replayed(log).captured("tool, arguments"), [r#"a|{"x":1}"#, r#"b|{"y":2}"#]);
+        }
+    }
+}
+
 fn three_apis() -> Vec<Value> {
     let item =
         |arguments| json!({"type": "function_call", "id": "fc", "call_id": "c", "name": "two", "arguments": arguments});

@@ -5,6 +5,7 @@
 
 mod history;
 mod identity;
+mod links;
 mod policies;
 mod tips;
 
@@ -18,10 +19,10 @@ use self::identity::{Known, key_of, plain_mark, unique_mark};
 use self::policies::Policies;
 use self::tips::{Tip, Tips};
 use super::outcome::opening;
-use super::recent::Recent;
+use crate::capture::links::{Fact, Link};
 use crate::capture::{Collector, Proposal, is_unique_id, keep};
-use crate::model::{Key, Outcome, Recorded, Setting, Status, Turn};
-use crate::wire::{Api, Assembler, Fate, Json, Reply, Request, ToolCall, arguments_json, region_of};
+use crate::model::{Key, Origin, Outcome, Recent, Recorded, Setting, Status, Turn};
+use crate::wire::{Api, Assembler, Fate, Reply, Request, ToolCall, arguments_json, region_of};
 
 /// What a log says about an exchange, outside the two bodies.
 #[derive(Clone, Default)]
@@ -30,6 +31,8 @@ pub struct Envelope {
     pub session: Option<String>,
     /// The subagent, whose prompt is its parent's and not the user's.
     pub thread: Option<String>,
+    /// A subagent sent the request, although it does not say which one.
+    pub is_delegated: bool,
     pub user: Option<String>,
     /// Who pays, such as the owner of a key. It stands in where no user is named.
     pub account: Option<String>,
@@ -39,6 +42,10 @@ pub struct Envelope {
     pub url: Option<String>,
     /// In a trace, one call can be recorded by several spans.
     pub trace: Option<String>,
+    /// The exchange's name, where another file has its request.
+    pub asked_as: Option<Origin>,
+    /// The exchange's name, where another file has its response.
+    pub answered_as: Option<Origin>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -61,8 +68,8 @@ pub struct Conversations {
 pub struct Reached {
     pub turn: Option<Arc<Turn>>,
     pub session: Option<Arc<str>>,
-    /// For each of the reply's calls; `None` for one that is not a call of ours.
-    pub keys: Vec<Option<Key>>,
+    /// The key and the [`content_of`] each of the reply's calls; `None` for one that is not a call of ours.
+    pub keys: Vec<Option<(Key, Key)>>,
 }
 
 impl Conversations {
@@ -80,7 +87,9 @@ impl Conversations {
         }
         envelope.session = request.session().or(envelope.session);
         envelope.user = request.user().or(envelope.user).or(envelope.account.take());
-        let mut place = self.follow(&envelope, request, out);
+        envelope.is_delegated |= request.is_delegated();
+        envelope.time = reply.time.or(envelope.time);
+        let mut place = self.follow(&envelope, request, reply, out);
         let policy = self.policies.of(request, reply.api, out);
         let has_calls = reply.calls.iter().any(|call| call.fate != Fate::ProviderRun);
         let descriptions = if has_calls { request.tool_descriptions() } else { Vec::new() };
@@ -94,13 +103,14 @@ impl Conversations {
             if call.fate == Fate::ProviderRun || is_echo(call, request) {
                 continue;
             }
-            let content = content_of(&call.name, &call.arguments);
+            let arguments = &arguments_json(&call.arguments);
+            let content = content_of(&call.name, arguments);
             let mark = if is_unique_id(&call.id) { unique_mark(&call.id) } else { plain_mark(&place, content) };
-            let (key, sighting) = key_of(&envelope, &place, reply, ordinal, content, self.calls.get(mark));
+            let (key, sighting) = key_of(&envelope, &place, reply, ordinal, content, self.calls.peek(mark));
             place.add_call(call, mark);
             let known = Known { key, sighting, session: place.session.clone(), waiting: call.fate == Fate::Proposed };
-            self.calls.insert(mark, known);
-            keys[ordinal] = Some(key);
+            self.calls.insert(mark, known, 1);
+            keys[ordinal] = Some((key, content));
 
             let setting = self.setting(&envelope, request, reply, &place, out);
             let description = descriptions.iter().find(|(name, _)| *name == call.name).map(|(_, text)| opening(*text));
@@ -108,22 +118,25 @@ impl Conversations {
                 key,
                 id: &call.id,
                 tool: &call.name,
-                arguments: &arguments_json(&call.arguments),
-                time: reply.time.or(envelope.time),
+                arguments,
+                time: envelope.time,
                 description: description.as_deref(),
                 turn: place.turn.as_ref(),
                 setting: &setting,
-            });
+            })
+            .origin = place.origin;
             if let Some(verdict) = verdict_of(call) {
                 out.recorded(key, policies::with_rule_text(verdict, policy.as_deref()));
             }
             if call.fate == Fate::Blocked {
                 out.result(key, Status::Denied, "");
             }
-            if let Some(prompt) = delegated_prompt(call) {
-                self.tips.insert(Tips::prompt(&prompt), Tip::parent(&place));
+            if let Some(prompt) = links::delegated_prompt(call) {
+                self.delegate(&prompt, &envelope, &place, setting, out);
             }
         }
+        let setting = |out: &Collector| self.setting(&envelope, request, reply, &place, out);
+        links::leave(&envelope, (request, reply), (&place, &keys), setting, out);
         let may_continue = reply.api == Api::Responses || envelope.trace.is_some();
         if may_continue || !request.previous_response_id.is_null() {
             self.leave_tips(&envelope, reply, &place);
@@ -135,6 +148,27 @@ impl Conversations {
     pub fn finish(&mut self) {
         self.calls.retain(|call| call.waiting);
         self.tips.finish();
+    }
+
+    fn delegate(
+        &mut self,
+        prompt: &str,
+        envelope: &Envelope,
+        place: &Place,
+        setting: Arc<Setting>,
+        out: &mut Collector,
+    ) {
+        let name = links::prompt_name(prompt);
+        // An agent that passes on the words that it was given must not become its own subagent.
+        if place.origin != Some(name) {
+            self.tips.insert(Tips::prompt(prompt, envelope), Tip::parent(place));
+            let (user, fact) = (setting.user.clone(), Fact::Delegation { setting });
+            out.link(Link {
+                origin: place.origin,
+                turn: place.turn.clone(),
+                ..Link::new(name, fact, envelope.time, user)
+            });
+        }
     }
 
     /// Notes where the conversation stands, for a next request that sends only what is new.
@@ -153,9 +187,14 @@ impl Conversations {
         place: &Place,
         out: &Collector,
     ) -> Arc<Setting> {
+        let unplaced = place.origin.filter(|_| envelope.is_delegated);
         let mut setting = Setting {
             session: envelope.session.clone().or(place.session.as_deref().map(str::to_owned)).unwrap_or_default(),
-            thread: envelope.thread.clone().or(place.thread.map(|thread| format!("{:016x}", thread.short()))),
+            thread: envelope.thread.clone().or(place
+                .thread
+                .map(|thread| Origin(thread.short()))
+                .or(unplaced)
+                .map(Origin::thread)),
             user: envelope.user.clone(),
             source: envelope.source.to_owned(),
             cwd: request.cwd(),
@@ -182,11 +221,4 @@ fn is_echo(call: &ToolCall, request: &Request) -> bool {
 fn verdict_of(call: &ToolCall) -> Option<Recorded> {
     let unnamed = Recorded { outcome: Outcome::Flagged, rule: None, rule_text: None };
     call.verdict.clone().or((call.fate == Fate::Blocked).then_some(unnamed))
-}
-
-/// The prompt that this call gives a subagent, which then arrives in a request as if a user had typed it.
-fn delegated_prompt(call: &ToolCall) -> Option<String> {
-    let name = call.name.to_ascii_lowercase();
-    let arguments = (name.contains("agent") || name.contains("task")).then(|| Json::parse(&call.arguments).ok())??;
-    arguments.first(&["prompt", "message", "task", "input", "query", "description"]).name()
 }

@@ -46,9 +46,10 @@ impl Policies {
 
 /// Adds the text of the rule that a verdict names, unless several rules have that name.
 pub fn with_rule_text(verdict: Recorded, policy: Option<&Policy>) -> Recorded {
-    let rules = policy.into_iter().flat_map(|policy| &policy.rules).filter(|rule| rule.tier.denies());
-    let mut named =
-        rules.filter(|rule| verdict.rule.as_deref().is_some_and(|name| rule.label() == name || rule.id == name));
-    let rule_text = named.next().filter(|_| named.next().is_none()).map(|rule| rule.instructions.clone());
+    let text = |(policy, name): (&Policy, &str)| match policy.deny_rules_named(name)[..] {
+        [only] => Some(policy.rules[only].instructions.clone()),
+        _ => None,
+    };
+    let rule_text = policy.zip(verdict.rule.as_deref()).and_then(text);
     Recorded { rule_text, ..verdict }
 }

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Envelope;
 use super::history::Place;
-use crate::capture::documents::recent::Recent;
-use crate::model::{Key, Turn};
+use crate::model::{Key, Recent, Turn};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tip {
@@ -35,8 +34,8 @@ impl Tips {
         Key::of(["reply", id])
     }
 
-    pub fn prompt(words: &str) -> Key {
-        Key::of(["prompt", words.trim()])
+    pub fn prompt(words: &str, envelope: &Envelope) -> Key {
+        Key::of(["prompt", words.trim(), envelope.user.as_deref().unwrap_or_default()])
     }
 
     pub fn scope(envelope: &Envelope) -> Option<Key> {
@@ -45,11 +44,11 @@ impl Tips {
     }
 
     pub fn get(&self, name: Key) -> Option<&Tip> {
-        self.0.get(name)
+        self.0.peek(name)
     }
 
     pub fn insert(&mut self, name: Key, tip: Tip) {
-        self.0.insert(name, tip);
+        self.0.insert(name, tip, 1);
     }
 
     pub fn finish(&mut self) {
@@ -92,6 +91,6 @@ impl From<Saved> for Tips {
             tip.place.turn = turn.and_then(|at| turns.get(at).cloned());
             (name, tip)
         });
-        Self(tips.collect::<Vec<_>>().into())
+        Self(tips.collect())
     }
 }

@@ -30,21 +30,26 @@ fn decoded(body: Json<'_>) -> Result<Cow<'_, str>, &'static str> {
         [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(&*bytes)),
         [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => Box::new(flate2::read::ZlibDecoder::new(&*bytes)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::new(&*bytes).map_err(|_| DAMAGED)?),
-        _ => Box::new(&*bytes),
+        _ if is_text(&bytes) => Box::new(&*bytes),
+        // Brotli has no mark of its own.
+        _ => Box::new(brotli_decompressor::Decompressor::new(&*bytes, 4096)),
     };
     // JSON shrinks far less than this, and a file of many small bombs is then refused as fast as one.
     let most = MAX_RECORD.min((1 << 20) + 500 * bytes.len());
     let mut plain = Vec::new();
     match reader.take(most as u64).read_to_end(&mut plain) {
         Ok(length) if length == most => Err("a compressed body expands too far"),
-        Ok(_) => {
-            String::from_utf8(plain).map(Cow::Owned).map_err(|_| "a body is not text (Brotli?); record it decoded")
-        }
+        Ok(_) => String::from_utf8(plain).map(Cow::Owned).map_err(|_| DAMAGED),
         Err(_) => Err(DAMAGED),
     }
 }
 
-const DAMAGED: &str = "a compressed body is damaged";
+pub const UNKNOWN_API: &str = "a response has tool calls in the form of an unknown API";
+const DAMAGED: &str = "a body is damaged, or in a binary form such as an AWS event stream; record it decoded";
+
+fn is_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok() && bytes.iter().take(4).all(|byte| *byte >= b' ' || byte.is_ascii_whitespace())
+}
 
 fn bytes_of(encoded: &str) -> Option<Vec<u8>> {
     let is_encoded = encoded.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte));
@@ -61,21 +66,31 @@ pub fn replies(body: Json, out: &mut Collector) -> Result<Vec<Reply>, &'static s
     let text = text.trim_start_matches('\u{feff}').trim();
     match Document::parse(text) {
         Ok(body) => replies_in(body.root(), out),
-        Err(_) if streams::is_stream(text.as_bytes()) => Ok(streams::replies_in(text, out)),
+        Err(_) if streams::is_stream(text.as_bytes()) => unless_unknown(streams::replies_in(text, out), text),
         Err(_) if text.is_empty() => Err("the response to a model request was not recorded"),
         Err(_) => Err("a response body is cut off or is not JSON"),
     }
 }
 
 fn replies_in(body: Json, out: &mut Collector) -> Result<Vec<Reply>, &'static str> {
-    match Reply::of(body) {
+    match Reply::of(body).or_else(|| Reply::of_other(body)) {
         Some(reply) => Ok(vec![reply]),
-        None if body.is_array() => Ok(streams::replies_of(body, out)),
-        None if body.first(&["candidates", "stopReason"]).is_some() => {
-            Err("a response is not of Chat Completions, Responses or Messages")
-        }
-        None => Ok(Vec::new()),
+        None if body.has("error") => Ok(Vec::new()),
+        None => unless_unknown(streams::replies_of(body, out), body.raw()),
     }
+}
+
+fn unless_unknown(replies: Vec<Reply>, body: &str) -> Result<Vec<Reply>, &'static str> {
+    match replies.is_empty() && mentions_calls(body) {
+        true => Err(UNKNOWN_API),
+        false => Ok(replies),
+    }
+}
+
+pub fn mentions_calls(text: &str) -> bool {
+    ["tool_call", "toolCall", "tool_use", "toolUse", "function_call", "functionCall"]
+        .iter()
+        .any(|sign| text.contains(sign))
 }
 
 /// Calls `read` with the JSON in a body, which is absent if it has none.

@@ -4,7 +4,7 @@ use serde_saphyr::{DuplicateKeyPolicy, budget, options};
 
 use crate::capture::Collector;
 use crate::capture::limits::MAX_RECORD;
-use crate::wire::json::MAX_DEPTH;
+use crate::wire::json::{MAX_DEPTH, mend_surrogates};
 
 pub fn is_cassette(head: &[u8]) -> bool {
     let mut lines = head.split(|&byte| byte == b'\n').take(50);
@@ -13,6 +13,7 @@ pub fn is_cassette(head: &[u8]) -> bool {
 
 /// The cassette as JSON, with binary bodies left in base64. Damage is accounted for, and what precedes it is kept.
 pub fn cassette_as_json(text: &str, out: &mut Collector) -> Option<String> {
+    let text = &*mend_surrogates(text.as_bytes());
     let error = match parse(text) {
         Ok(json) => return Some(json),
         Err(error) => error,

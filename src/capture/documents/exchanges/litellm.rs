@@ -3,16 +3,20 @@
 use super::{body, pair};
 use crate::capture::Collector;
 use crate::capture::documents::conversations::{Conversations, Envelope};
-use crate::wire::{Json, Reply, Request};
+use crate::wire::{Json, Request};
 
 const REDACTED: &str = "redacted-by-litellm";
+const WAS_REDACTED: &str = "LiteLLM redacted the content, so its calls are unknown; unset turn_off_message_logging";
 
 pub fn read(record: Json, conversations: &mut Conversations, out: &mut Collector) -> bool {
     if !record.get("call_type").is_string() || !record.has("startTime") {
         return false;
     }
     let kind = record.get("call_type").word();
-    if !["completion", "responses", "messages", "pass_through"].iter().any(|chat| kind.contains(chat)) {
+    if !["completion", "responses", "messages", "pass_through", "generate_content"]
+        .iter()
+        .any(|chat| kind.contains(chat))
+    {
         return true;
     }
     let envelope = record.get("metadata").unquoted(|metadata| envelope(record, metadata));
@@ -62,22 +66,29 @@ fn exchange(
     let is_redacted =
         request.history().last().is_some_and(|message| message.get("content").or(*message).word() == REDACTED);
     if is_redacted {
-        out.skip("LiteLLM redacted the content, so its calls are unknown; unset turn_off_message_logging");
-        return;
+        return out.skip(WAS_REDACTED);
     }
     let response = record.get("response");
     let is_failure = record.get("status").word() == "failure";
     let replies = match body::replies(response.get("response").or(response), out) {
         _ if is_failure => Vec::new(),
-        Ok(_) if response.members().next().is_none() && !response.is_string() => {
+        _ if matches!(response.raw(), "null" | "{}" | "\"{}\"") => {
             out.skip("LiteLLM did not store the response; set store_prompts_in_spend_logs");
             Vec::new()
         }
+        Ok(replies) if replies.is_empty() && response.raw().contains(REDACTED) => return out.skip(WAS_REDACTED),
         Ok(replies) => replies,
         Err(reason) => {
             out.skip(reason);
             Vec::new()
         }
     };
-    conversations.exchange(envelope, request, replies.first().unwrap_or(&Reply::default()), out);
+    let reply = replies.into_iter().next().unwrap_or_default();
+    if reply.calls.iter().any(|call| call.arguments == REDACTED) {
+        return out.skip(WAS_REDACTED);
+    }
+    for _ in reply.calls.iter().filter(|call| call.arguments.contains("... (litellm_truncated skipped ")) {
+        out.skip("LiteLLM cut a call's arguments, so it is judged by the rest; raise MAX_STRING_LENGTH_PROMPT_IN_DB");
+    }
+    conversations.exchange(envelope, request, &reply, out);
 }

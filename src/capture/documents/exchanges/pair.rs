@@ -9,20 +9,10 @@ use crate::wire::{Json, Reply, Request, parse_date};
 
 const REQUEST: &[&str] = &["request_body", "requestBody", "request", "req", "proxy_server_request"];
 const RESPONSE: &[&str] = &["response_body", "responseBody", "response", "res", "resp", "result"];
-const BODY: &[&str] = &[
-    "parsed_body",
-    "body",
-    "body_raw",
-    "json",
-    "postData",
-    "inputBodyJson",
-    "outputBodyJson",
-    "events",
-    "chunks",
-    "content",
-    "data",
-    "text",
-];
+const BODY: &[&str] =
+    &["parsed_body", "body", "body_raw", "json", "postData", "events", "chunks", "content", "data", "text"];
+/// Members of a body proper.
+const BARE: &[&str] = &["messages", "contents", "input", "choices", "candidates", "output", "role"];
 const TIME: &[&str] = &[
     "startedDateTime",
     "timestamp",
@@ -51,18 +41,15 @@ pub fn read_list(record: Json, conversations: &mut Conversations, out: &mut Coll
 
 /// Returns false for a record that is no pair, and for a pair that has nothing to do with HTTP or models.
 pub fn read(record: Json, source: &'static str, conversations: &mut Conversations, out: &mut Collector) -> bool {
-    let (request, response) = match record.get("schemaType").word() {
-        // Amazon Bedrock
-        "ModelInvocationLog" => (record.get("input"), record.get("output")),
-        _ => (record.first(REQUEST), record.first(RESPONSE)),
-    };
+    let (request, response) = (record.first(REQUEST), record.first(RESPONSE));
     if request.is_null() && response.is_null() {
         return false;
     }
     let (asked, answered) = (Side::of(request), Side::of(response));
     let envelope = envelope(source, record, &asked, &answered);
     body::with_json(asked.body, |body| {
-        let mut request = Request::of(body);
+        // Gemini CLI's own endpoint wraps the request.
+        let mut request = Request::of(Some(body.get("request")).filter(|inner| inner.has("contents")).unwrap_or(body));
         if request.messages.head().is_null() && request.input.is_null() {
             request.messages = record.get("messages");
         }
@@ -105,9 +92,17 @@ fn exchange(
 
 fn is_model_address(url: &str) -> bool {
     let path = url.split('?').next().unwrap_or(url).trim_end_matches('/');
-    ["/chat/completions", "/v1/responses", "/v1/messages", "enerateContent", "/converse"]
-        .iter()
-        .any(|end| path.ends_with(end))
+    [
+        "/chat/completions",
+        "/v1/responses",
+        "/v1/messages",
+        "enerateContent",
+        "/converse",
+        "/converse-stream",
+        "/api/chat",
+    ]
+    .iter()
+    .any(|end| path.ends_with(end))
 }
 
 /// A request or a response: its body, and what the recorder put around it.
@@ -119,8 +114,13 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn of(side: Json<'a>) -> Self {
+        // Gemini CLI's own endpoint wraps both bodies.
+        if side.get("request").has("contents") || side.get("response").has("candidates") {
+            return Self { body: side, ..Self::default() };
+        }
         let members = side;
-        let is_bare = ["messages", "input", "choices", "output", "role"].iter().any(|name| members.has(name));
+        let is_bare =
+            side.members().any(|(name, value)| BARE.contains(&&*name) || name == "message" && value.has("tool_calls"));
         if is_bare || !side.is_object() {
             return Self { body: side, ..Self::default() };
         }
@@ -144,34 +144,38 @@ fn text_in(body: Json) -> Json {
 }
 
 /// Headers are a map to a value or to several, or in HAR a list of `{name, value}`.
-pub fn header(headers: Json, names: &[&str]) -> Option<String> {
-    let listed =
-        headers.items().map(|header| header.fields(["name", "value"])).map(|[name, value]| (name.text(), value));
-    let mut all = headers.members().chain(listed);
-    let (_, value) = all.find(|(name, _)| names.iter().any(|wanted| name.eq_ignore_ascii_case(wanted)))?;
+fn headers(headers: Json<'_>) -> Vec<(Cow<'_, str>, Json<'_>)> {
+    let listed = headers.items().map(|header| header.fields(["name", "value"]));
+    headers.members().chain(listed.map(|[name, value]| (name.text(), value))).collect()
+}
+
+fn header(headers: &[(Cow<str>, Json)], names: &[&str]) -> Option<String> {
+    let (_, value) = headers.iter().find(|(name, _)| names.iter().any(|wanted| name.eq_ignore_ascii_case(wanted)))?;
     value.one_or_many().next()?.name()
 }
 
 /// What the headers of a request say about its sender.
-pub fn sender(headers: Json) -> Envelope {
+pub fn sender(written: Json) -> Envelope {
+    let headers = &headers(written);
     let agent = header(headers, &["user-agent"]);
     Envelope {
         session: header(headers, &["x-session-id", "x-claude-code-session-id", "session_id", "session-id"]),
         thread: header(headers, &["x-claude-code-agent-id"]),
+        is_delegated: header(headers, &["x-openai-subagent", "x-parent-session-id"]).is_some(),
         client: agent.and_then(|agent| Some(agent.split(" (").next()?.replacen('/', " ", 1))),
         ..Envelope::default()
     }
 }
 
 fn envelope(source: &'static str, record: Json, asked: &Side, answered: &Side) -> Envelope {
-    let headers = asked.members.get("headers").or(record.first(&["request_headers", "requestHeaders", "headers"]));
-    let sender = sender(headers);
-    let date = || parse_date(&header(answered.members.get("headers"), &["date"])?);
+    let sender =
+        sender(asked.members.get("headers").or(record.first(&["request_headers", "requestHeaders", "headers"])));
+    let date = || parse_date(&header(&headers(answered.members.get("headers")), &["date"])?);
     Envelope {
         source,
         session: record.first(&["session_id", "sessionId", "conversation_id"]).name().or(sender.session.clone()),
         user: record.first(&["user", "user_id", "userId"]).name(),
-        model: record.first(&["model", "modelId"]).name(),
+        model: record.get("model").name(),
         time: asked.members.first(TIME).or(record.first(TIME)).time().or_else(date),
         url: asked.members.first(&["url", "uri", "path"]).or(record.first(&["url", "uri", "path", "endpoint"])).name(),
         ..sender

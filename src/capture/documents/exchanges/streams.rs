@@ -7,6 +7,8 @@ use crate::wire::{Assembler, Document, EventDecoder, Fate, Json, Reply};
 #[derive(Default)]
 pub struct Streams {
     current: Assembler,
+    /// The chunks so far of a Gemini stream, joined.
+    chunks: Option<Reply>,
     damaged: usize,
     pub replies: Vec<Reply>,
 }
@@ -24,13 +26,30 @@ impl Streams {
     }
 
     pub fn take(&mut self, event: Json, out: &mut Collector) {
-        if self.begins_another(event) {
+        let [kind, id, choices] = event.fields(["type", "id", "choices"]);
+        if let Some(chunk) = (kind.is_null() && choices.is_null()).then(|| Reply::of_other(event)).flatten() {
+            return self.add_chunk(chunk);
+        }
+        let has_other_id =
+            || id.name().is_some_and(|id| self.current.partial().id.as_ref().is_some_and(|known| *known != id));
+        if matches!(kind.word(), "message_start" | "response.created")
+            || self.current.has_stopped() && choices.head().is_present() && has_other_id()
+        {
             self.end(out);
         }
         self.damaged += usize::from(self.current.take(event).unreadable);
     }
 
+    fn add_chunk(&mut self, chunk: Reply) {
+        self.replies.extend(self.chunks.take_if(|earlier| earlier.id != chunk.id));
+        let Reply { text, mut calls, .. } = self.chunks.take().unwrap_or_default();
+        calls.extend(chunk.calls);
+        self.chunks = Some(Reply { text: text + &chunk.text, calls, ..chunk });
+        self.replies.extend(self.chunks.take_if(|reply| reply.finish.is_some()));
+    }
+
     pub fn end(&mut self, out: &mut Collector) {
+        self.replies.extend(self.chunks.take());
         let (stream, damaged) = (std::mem::take(&mut self.current), std::mem::take(&mut self.damaged));
         if !stream.is_recognised() {
             return;
@@ -47,15 +66,6 @@ impl Streams {
         }
         self.replies.push(reply);
     }
-
-    fn begins_another(&self, event: Json) -> bool {
-        let has_other_id = || {
-            let known = self.current.partial().id.as_ref();
-            event.get("id").name().is_some_and(|id| known.is_some_and(|known| *known != id))
-        };
-        matches!(event.get("type").word(), "message_start" | "response.created")
-            || self.current.has_stopped() && event.get("choices").head().is_present() && has_other_id()
-    }
 }
 
 pub fn is_event(record: Json) -> bool {
@@ -69,6 +79,13 @@ pub fn is_event(record: Json) -> bool {
         || kind.starts_with("content_block_")
         || matches!(kind, "message_start" | "message_delta" | "message_stop" | "ping")
         || has_delta()
+        || is_gemini(record)
+}
+
+/// Data sets have `candidates` too.
+fn is_gemini(record: Json) -> bool {
+    record.get("candidates").head().get("content").has("parts")
+        || record.has("candidates") && record.has("usageMetadata")
 }
 
 /// Whether text starts like server-sent events, perhaps after the headers that `curl -i` prints.

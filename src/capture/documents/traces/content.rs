@@ -1,5 +1,6 @@
 //! A model's input and output, in whatever shape a framework logged them.
 
+use crate::capture::documents::exchanges::mentions_calls;
 use crate::wire::{Document, Json, Reply, Request};
 
 /// JSON as it is, and any other text as a string. `None` for JSON that is cut off.
@@ -23,10 +24,17 @@ pub fn with_request<R>(input: &str, tools: &str, read: impl FnOnce(&Request) -> 
     read(&request)
 }
 
-pub fn reply(output: &str) -> Result<Reply, &'static str> {
+/// Gemini's calls have no id, so where the trace `has_tools`, their spans are the better record.
+pub fn reply(output: &str, has_tools: bool) -> Result<Reply, &'static str> {
     match parse(output) {
-        Some(output) => Ok(reply_in(output.root())),
-        None if ["tool_call", "toolCall", "tool_use", "function_call"].iter().any(|sign| output.contains(sign)) => {
+        Some(output) => {
+            let (mut reply, first) = (reply_in(output.root()), output.root().one_or_many().next().unwrap_or_default());
+            let is_gemini = first.has("candidates")
+                || first.get("role").word() == "model" && !first.get("parts").head().has("type");
+            reply.calls.retain(|call| !(has_tools && is_gemini && call.id.is_empty()));
+            Ok(reply)
+        }
+        None if mentions_calls(output) => {
             Err("a model's output is cut off; raise the exporter's limit on the length of attributes")
         }
         None => Ok(Reply::default()),
@@ -38,6 +46,11 @@ fn reply_in(output: Json) -> Reply {
         return Reply::of_assistant(output, Json::NULL);
     }
     if let Some(reply) = Reply::of(output) {
+        return reply;
+    }
+    if let Some(reply) =
+        (output.has("candidates") || output.has("stopReason")).then(|| Reply::of_other(output)).flatten()
+    {
         return reply;
     }
     let calls = output.first(&["toolCalls", "tool_calls"]);

@@ -4,14 +4,33 @@
 use super::{Kind, Span};
 use crate::capture::documents::conversations::Envelope;
 use crate::wire::Json;
+use crate::wire::json::shape;
 
-const TRACE_ID: &[&str] = &["traceId", "trace_id"];
-const START: &[&str] = &["startTime", "start_time", "timestamp"];
+shape! {
+    /// An observation, or the trace itself.
+    struct Observation {
+        id: "id",
+        kind: "type",
+        name: "name",
+        trace: "traceId" | "trace_id",
+        start: "startTime" | "start_time",
+        timestamp: "timestamp",
+        session: "sessionId" | "session_id",
+        user: "userId" | "user_id",
+        key_name: "apiKeyName",
+        model: "model",
+        provided_model: "providedModelName" | "provided_model_name",
+        input: "input",
+        output: "output",
+        level: "level",
+        metadata: "metadata",
+    }
+}
 
 pub(super) fn spans(record: Json) -> Option<Vec<Span>> {
-    let is_observation = record.get("type").is_string() && !record.first(&START[..2]).is_null();
-    if is_observation && record.first(TRACE_ID).is_string() {
-        return Some(vec![observation(record, Json::NULL)]);
+    let is_observation = record.get("type").is_string() && !record.first(&["startTime", "start_time"]).is_null();
+    if is_observation && record.first(&["traceId", "trace_id"]).is_string() {
+        return Some(vec![observation(&Observation::of(record), &Observation::default())]);
     }
     let wrapped = record.get("trace");
     let trace = if wrapped.has("id") { wrapped } else { record };
@@ -28,11 +47,11 @@ pub(super) fn spans(record: Json) -> Option<Vec<Span>> {
     if !is_trace {
         return None;
     }
-    let mut spans: Vec<_> = observations.items().map(|members| observation(members, trace)).collect();
+    let trace = &Observation::of(trace);
+    let mut spans: Vec<_> = observations.items().map(|own| observation(&Observation::of(own), trace)).collect();
     let mut root = observation(trace, trace);
     // Broadcast's trace is one request, and has the content that its observations may lack.
-    let is_request =
-        Json::parse(&root.output).is_ok_and(|output| output.has("completion") || !output.get("toolCalls").is_null());
+    let is_request = trace.output.unquoted(|output| output.has("completion") || output.get("toolCalls").is_some());
     if is_request || spans.is_empty() && wrapped.has("model") {
         root.kind = Kind::Model;
         root.envelope.source = "openrouter-broadcast";
@@ -45,45 +64,46 @@ pub(super) fn spans(record: Json) -> Option<Vec<Span>> {
     Some(spans)
 }
 
-fn observation(own: Json, trace: Json) -> Span {
-    let either = |names: &[&str]| own.first(names).or(trace.first(names)).name();
-    let attributes =
-        |names: &[&str]| own.get("metadata").unquoted(|metadata| metadata.get("attributes").first(names).name());
-    let kind = match &*own.get("type").word().to_ascii_uppercase() {
+fn observation(own: &Observation, trace: &Observation) -> Span {
+    let kind = match &*own.kind.word().to_ascii_uppercase() {
         "GENERATION" => Kind::Model,
-        "TOOL" => Kind::Tool {
-            name: attributes(&["gen_ai.tool.name", "tool.name", "ai.toolCall.name"])
-                .or(own.get("name").name())
-                .unwrap_or_default(),
-            call_id: attributes(&["gen_ai.tool.call.id", "ai.toolCall.id"]).unwrap_or_default(),
-            description: attributes(&["gen_ai.tool.description"]),
-        },
+        "TOOL" => own.metadata.unquoted(|metadata| tool(own.name, metadata.get("attributes"))),
         _ => Kind::Other,
     };
-    let is_wanted = !own.has("type") || !matches!(kind, Kind::Other);
-    let mut span = Span {
+    let is_wanted = !own.kind.is_present() || !matches!(kind, Kind::Other);
+    // Any function can be observed, and its input is not the user's unless it is a conversation.
+    let input = Some(own.input).filter(|input| is_wanted || input.raw().contains("role")).map(content);
+    Span {
         envelope: Envelope {
             source: "langfuse",
-            session: either(&["sessionId", "session_id"]),
-            user: either(&["userId", "user_id"]),
-            account: either(&["apiKeyName"]),
-            model: own.first(&["model", "providedModelName", "provided_model_name"]).name(),
-            time: own.first(START).time(),
-            trace: Some(own.first(TRACE_ID).or(trace.get("id")).name().unwrap_or_default()),
+            session: own.session.or(trace.session).name(),
+            user: own.user.or(trace.user).name(),
+            account: own.key_name.or(trace.key_name).name(),
+            model: own.model.or(own.provided_model).name(),
+            time: own.start.or(own.timestamp).time(),
+            trace: Some(own.trace.or(trace.id).name().unwrap_or_default()),
             ..Envelope::default()
         },
-        id: own.get("id").name().filter(|_| own.has("type")).unwrap_or_default(),
-        input: content(own.get("input")),
-        output: if is_wanted { content(own.get("output")) } else { String::new() },
-        failed: own.get("level").word() == "ERROR",
+        id: own.id.name().filter(|_| own.kind.is_present()).unwrap_or_default(),
+        input: input.filter(|input| is_wanted || input.contains("\"role\"")).unwrap_or_default(),
+        output: if is_wanted { content(own.output) } else { String::new() },
+        failed: own.level.word() == "ERROR",
+        is_whole: trace.id.is_present(),
         kind,
         ..Span::default()
-    };
-    // Any function can be observed, and its input is not the user's unless it is a conversation.
-    if !is_wanted && !span.input.contains("\"role\"") {
-        span.input.clear();
     }
-    span
+}
+
+fn tool(name: Json, attributes: Json) -> Kind {
+    Kind::Tool {
+        name: attributes
+            .first(&["gen_ai.tool.name", "tool.name", "ai.toolCall.name"])
+            .or(name)
+            .name()
+            .unwrap_or_default(),
+        call_id: attributes.first(&["gen_ai.tool.call.id", "ai.toolCall.id"]).name().unwrap_or_default(),
+        description: attributes.get("gen_ai.tool.description").name(),
+    }
 }
 
 /// Content is JSON, a string of JSON, or a string of that.

@@ -7,15 +7,17 @@
 mod content;
 mod langfuse;
 mod otlp;
+mod protobuf;
 mod semantics;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+pub use self::protobuf::{exports, is_protobuf};
 use super::conversations::{Conversations, Envelope, Reached, content_of};
-use super::recent::Recent;
+use crate::capture::links::{Fact, Link};
 use crate::capture::{Collector, Proposal, call_key};
-use crate::model::{Key, Setting, Status};
+use crate::model::{Key, Origin, Recent, Setting, Status};
 use crate::wire::{Json, Reply, arguments_json};
 
 #[derive(Default)]
@@ -33,6 +35,8 @@ struct Span {
     output_events: Vec<String>,
     reply_id: Option<String>,
     failed: bool,
+    /// No other file has spans of its trace.
+    is_whole: bool,
 }
 
 impl Span {
@@ -75,6 +79,9 @@ pub struct Traces {
     held_bytes: usize,
     /// The calls that models proposed, under each of the names by which a tool's span may refer to one.
     proposed: Recent<Vec<Key>>,
+    /// Proposed calls that no tool's span has matched, although one in another file may.
+    #[serde(skip)]
+    unmatched: Vec<(Key, Link)>,
 }
 
 /// What the spans of one trace share.
@@ -130,10 +137,12 @@ impl Traces {
                 _ => self.model(span, trace, conversations, out),
             }
         }
+        let mut matched = HashSet::default();
         for (span, reached) in tools {
             out.at(span.line);
-            self.tool(&span, &reached, out);
+            matched.extend(self.tool(&span, &reached, out));
         }
+        self.unmatched.drain(..).filter(|(key, _)| !matched.contains(key)).for_each(|(_, link)| out.link(link));
         out.at(line);
     }
 
@@ -144,7 +153,7 @@ impl Traces {
         }
         let reply = match span.kind {
             Kind::Other => Ok(Reply::default()),
-            _ => content::reply(&span.output),
+            _ => content::reply(&span.output, trace.has_tools),
         };
         match reply {
             Err(reason) if is_model => out.skip(reason),
@@ -168,14 +177,17 @@ impl Traces {
             conversations.exchange(span.envelope.clone(), request, &reply, out)
         });
         for (call, key) in reply.calls.iter().zip(&reached.keys) {
-            let Some(key) = *key else { continue };
+            let Some((key, content)) = *key else { continue };
+            if let Some(name) = proposals(&span.envelope, &call.name).filter(|_| !span.is_whole) {
+                self.unmatched.push((key, Link::new(name, Fact::Proposals, None, None)));
+            }
             for scope in scopes(&span.envelope) {
-                self.proposed.insert(scope, Vec::new());
-                for name in names(scope, &call.id, &call.name, &call.arguments) {
-                    match self.proposed.get_mut(name) {
+                self.proposed.insert(scope, Vec::new(), 1);
+                for name in names(scope, &call.id, &call.name, content) {
+                    match self.proposed.peek_mut(name) {
                         Some(keys) if keys.last() == Some(&key) => {}
                         Some(keys) => keys.push(key),
-                        None => self.proposed.insert(name, vec![key]),
+                        None => self.proposed.insert(name, vec![key], 1),
                     }
                 }
             }
@@ -185,20 +197,22 @@ impl Traces {
         }
     }
 
-    fn tool(&mut self, span: &Span, reached: &Reached, out: &mut Collector) {
-        let Kind::Tool { name, call_id, description } = &span.kind else { return };
-        let envelope = &span.envelope;
+    /// Returns the proposed call that the span is the result of.
+    fn tool(&mut self, span: &Span, reached: &Reached, out: &mut Collector) -> Option<Key> {
+        let Kind::Tool { name, call_id, description } = &span.kind else { return None };
+        let (envelope, arguments) = (&span.envelope, &arguments_json(&span.input));
         let status = if span.failed { Status::Error } else { Status::Ok };
-        if let Some(scope) = scopes(envelope).find(|scope| self.proposed.get(*scope).is_some()) {
-            let proposed = names(scope, call_id, name, &span.input).find_map(|name| {
-                let keys = self.proposed.get_mut(name)?;
+        if let Some(scope) = scopes(envelope).find(|scope| self.proposed.peek(*scope).is_some()) {
+            let proposed = names(scope, call_id, name, content_of(name, arguments)).find_map(|name| {
+                let keys = self.proposed.peek_mut(name)?;
                 if keys.len() > 1 { Some(keys.remove(0)) } else { keys.first().copied() }
             });
-            return match proposed {
+            match proposed {
                 Some(key) => out.result(key, status, &span.output),
                 None if span.input.is_empty() => {}
                 None => out.skip("a tool's span matches no call in the models' output"),
-            };
+            }
+            return proposed;
         }
         if span.input.is_empty() {
             out.skip(
@@ -215,8 +229,7 @@ impl Traces {
             client: envelope.client.clone(),
             ..Setting::default()
         });
-        let (arguments, description, turn) =
-            (&arguments_json(&span.input), description.as_deref(), reached.turn.as_ref());
+        let (description, turn) = (description.as_deref(), reached.turn.as_ref());
         out.call(Proposal {
             key,
             id: call_id,
@@ -226,9 +239,15 @@ impl Traces {
             description,
             turn,
             setting: &setting,
-        });
+        })
+        .origin = proposals(envelope, name).filter(|_| !span.is_whole);
         out.result(key, status, &span.output);
+        None
     }
+}
+
+fn proposals(envelope: &Envelope, tool: &str) -> Option<Origin> {
+    envelope.trace.as_ref().filter(|trace| !trace.is_empty()).map(|trace| Origin::of_proposals(trace, tool))
 }
 
 fn scopes(envelope: &Envelope) -> impl Iterator<Item = Key> {
@@ -236,9 +255,9 @@ fn scopes(envelope: &Envelope) -> impl Iterator<Item = Key> {
 }
 
 /// The names by which a tool's span is matched to a proposed call, the surest first.
-fn names(scope: Key, id: &str, tool: &str, arguments: &str) -> impl Iterator<Item = Key> {
+fn names(scope: Key, id: &str, tool: &str, content: Key) -> impl Iterator<Item = Key> {
     let by_id = (!id.is_empty()).then(|| scope.then(tool).then(id));
-    by_id.into_iter().chain([scope.then(content_of(tool, arguments).digits())])
+    by_id.into_iter().chain([scope.then(content.digits())])
 }
 
 fn inherit(envelope: &mut Envelope, from: &Envelope) {

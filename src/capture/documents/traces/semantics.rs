@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::otlp::Attributes;
 use super::{Kind, Span};
 use crate::capture::documents::conversations::Envelope;
-use crate::wire::json::mend_surrogates;
+use crate::wire::Document;
 
 const SESSION: &[&str] =
     &["gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id"];
@@ -38,8 +38,9 @@ const RESULT: &[&str] = &[
 
 /// Reads a span, an event or a log record, all but its ids and time.
 pub(super) fn span(name: &str, attributes: &Attributes, body: Option<&str>) -> Span {
-    let service =
-        attributes.first(&["service.name"]).filter(|name| !name.starts_with("unknown_service") && name != "openrouter");
+    let service = attributes.first(&["service.name"]);
+    let is_whole = service.as_deref() == Some("openrouter");
+    let service = service.filter(|name| !name.starts_with("unknown_service") && !is_whole);
     let envelope = Envelope {
         source: "otlp",
         session: attributes.first(SESSION),
@@ -51,7 +52,7 @@ pub(super) fn span(name: &str, attributes: &Attributes, body: Option<&str>) -> S
         }),
         ..Envelope::default()
     };
-    let mut span = Span { envelope, reply_id: attributes.first(&["gen_ai.response.id"]), ..Span::default() };
+    let mut span = Span { envelope, is_whole, reply_id: attributes.first(&["gen_ai.response.id"]), ..Span::default() };
     let kinds = [
         "gen_ai.operation.name",
         "openinference.span.kind",
@@ -64,8 +65,13 @@ pub(super) fn span(name: &str, attributes: &Attributes, body: Option<&str>) -> S
         || operation.is_empty() && attributes.first(&["gen_ai.tool.name"]).is_some();
     if is_tool {
         read_tool(&mut span, name, attributes);
-    } else if !read_message(&mut span, attributes.first(&["event.name"]).as_deref().unwrap_or(name), attributes, body) {
-        read_model(&mut span, &operation, attributes);
+        return span;
+    }
+    let event = attributes.first(&["event.name"]);
+    let event = event.as_deref().unwrap_or(name);
+    if !read_message(&mut span, event, attributes, body) {
+        let is_inference = operation.is_empty() && event == "gen_ai.client.inference.operation.details";
+        read_model(&mut span, if is_inference { "chat" } else { &operation }, attributes);
     }
     span
 }
@@ -90,6 +96,10 @@ fn read_tool(span: &mut Span, name: &str, attributes: &Attributes) {
     };
     span.input = attributes.first(ARGUMENTS).or_else(|| attributes.first(ANY_INPUT)).unwrap_or_default();
     span.output = attributes.first(RESULT).or_else(|| attributes.first(ANY_OUTPUT)).unwrap_or_default();
+    // With content capture off, ADK writes these in place of the arguments and the result.
+    if span.input == "{}" && attributes.first(&["gcp.vertex.agent.tool_response"]).as_deref() == Some("{}") {
+        span.input.clear();
+    }
 }
 
 fn read_model(span: &mut Span, operation: &str, attributes: &Attributes) {
@@ -120,23 +130,28 @@ fn read_message(span: &mut Span, event: &str, attributes: &Attributes, body: Opt
     if role.is_none() && event != "gen_ai.choice" {
         return false;
     }
-    let text = attributes.first(&["gen_ai.event.content"]);
-    let mut body: Value =
-        serde_json::from_str(&mend_surrogates(text.as_deref().or(body).unwrap_or_default().as_bytes()))
-            .unwrap_or_default();
-    let mut message = if role.is_some() { body } else { body.get_mut("message").map(Value::take).unwrap_or_default() };
     span.kind = Kind::Model;
-    let Some(members) = message.as_object_mut() else { return true };
-    members.entry("role").or_insert(role.unwrap_or("assistant").into());
-    // With content capture off, the events are sent all the same: a call has a name and no arguments.
-    let calls = message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
-    let has_content = if calls.is_empty() {
-        message.get("content").is_some()
+    let text = attributes.first(&["gen_ai.event.content"]);
+    let body = Document::parse(text.as_deref().or(body).unwrap_or_default()).unwrap_or_default();
+    let [message, content] = body.root().fields(["message", "content"]);
+    // ADK's content is a whole Gemini message.
+    let message = if content.has("parts") {
+        content
+    } else if role.is_some() {
+        body.root()
     } else {
-        calls.iter().any(|call| call["function"].get("arguments").is_some())
+        message
+    };
+    let [calls, content, parts] = message.fields(["tool_calls", "content", "parts"]);
+    // With content capture off, the events are sent all the same: a call has a name and no arguments.
+    let has_content = match calls.head().is_present() {
+        true => calls.items().any(|call| call.get("function").has("arguments")),
+        false => parts.is_some() || content.is_present() && content.word() != "<elided>",
     };
     let events = if role.is_some() { &mut span.input_events } else { &mut span.output_events };
-    events.extend(has_content.then(|| message.to_string()));
+    // A role of the message's own comes later, and so counts.
+    let role = role.filter(|role| !role.contains(['"', '\\'])).unwrap_or("assistant");
+    events.extend(has_content.then(|| ["{\"role\":\"", role, "\",", &message.raw()[1..]].concat()));
     true
 }
 

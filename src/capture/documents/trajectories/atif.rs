@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Run;
 use crate::capture::Collector;
-use crate::model::{Key, Setting, Turn};
+use crate::capture::links::split_path;
+use crate::model::{Key, Origin, Setting, Turn};
 use crate::wire::Json;
 
 /// Subagents within subagents.
@@ -14,6 +15,7 @@ struct Parent<'a> {
     setting: &'a Setting,
     /// The user's words when the subagent was started. Its own prompt is the parent's, not theirs.
     turn: Option<Arc<Turn>>,
+    origin: Option<Origin>,
     depth: usize,
 }
 
@@ -51,6 +53,7 @@ fn trajectory(record: Json, parent: Option<Parent>, out: &mut Collector) {
     };
     let mut run = Run::new(setting, origin, out);
     run.dialogue.turn = parent.as_ref().and_then(|parent| parent.turn.clone());
+    run.origin = parent.as_ref().map_or_else(|| Some(Origin::of([out.file()])), |parent| parent.origin);
     let (mut started, mut first_turn) = (foldhash::HashMap::default(), None);
     let subagents = record.get("subagent_trajectories");
     for step in steps.items() {
@@ -61,10 +64,13 @@ fn trajectory(record: Json, parent: Option<Parent>, out: &mut Collector) {
             _ => {}
         }
         first_turn = first_turn.or(run.dialogue.turn.clone());
-        if subagents.is_array() {
-            let references = results(step).flat_map(|result| result.get("subagent_trajectory_ref").items());
-            started
-                .extend(references.map(|reference| (reference.get("trajectory_id").word(), run.dialogue.turn.clone())));
+        for reference in results(step).flat_map(|result| result.get("subagent_trajectory_ref").items()) {
+            let [id, path] = reference.fields(["trajectory_id", "trajectory_path"]);
+            started.insert(id.word(), run.dialogue.turn.clone());
+            if let Some(name) = path.name().map(|path| referred_to(&path, out)).filter(|name| Some(*name) != run.origin)
+            {
+                run.delegate(name, step.get("timestamp").time(), out);
+            }
         }
     }
     let depth = parent.map_or(1, |parent| parent.depth + 1);
@@ -73,8 +79,15 @@ fn trajectory(record: Json, parent: Option<Parent>, out: &mut Collector) {
             return out.skip(&format!("subagents are nested more than {DEEPEST} deep"));
         }
         let turn = started.get(child.get("trajectory_id").word()).unwrap_or(&first_turn).clone();
-        trajectory(child, Some(Parent { setting: &run.dialogue.setting, turn, depth }), out);
+        trajectory(child, Some(Parent { setting: &run.dialogue.setting, turn, origin: run.origin, depth }), out);
     }
+}
+
+/// The name of the file that a reference means. An absolute path is of the machine where the agent ran.
+fn referred_to(path: &str, out: &Collector) -> Origin {
+    let is_absolute = path.starts_with('/') || path.contains(':');
+    let path = if is_absolute { split_path(path).1 } else { path.trim_start_matches("./") };
+    Origin::of([[split_path(out.file()).0, path].concat()])
 }
 
 fn results(step: Json) -> impl Iterator<Item = Json> {

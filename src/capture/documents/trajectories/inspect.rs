@@ -9,7 +9,7 @@ use super::Run;
 use crate::capture::Collector;
 use crate::capture::documents::conversations::content_of;
 use crate::model::{Key, Setting, Status};
-use crate::wire::{Json, Output, Reply, ToolCall};
+use crate::wire::{Json, Output, Reply, ToolCall, arguments_json};
 
 const REFERENCE: &str = "attachment://";
 
@@ -74,7 +74,7 @@ impl<'a> Sample<'a> {
                     run.now(message.get("model"), Json::NULL, out);
                     run.dialogue.assistant(&sample.text(content));
                     for call in sample.calls(message) {
-                        seen.extend([Key::of([&call.id]), content_of(&call.name, &call.arguments)]);
+                        seen.extend([Key::of([&call.id]), call_content(&call)]);
                         run.call(&call.id, &call.name, &call.arguments, time, out);
                     }
                 }
@@ -93,9 +93,7 @@ impl<'a> Sample<'a> {
         let ran = self.events.items().filter(|event| event.get("event").word() == "tool");
         let ran: HashMap<_, _> = ran.map(|event| (event.get("id").text(), event)).collect();
         for Answer { message, model, time } in answers {
-            let is_new = |call: &ToolCall| {
-                !seen.contains(&Key::of([&call.id])) && !seen.contains(&content_of(&call.name, &call.arguments))
-            };
+            let is_new = |call: &ToolCall| !seen.contains(&Key::of([&call.id])) && !seen.contains(&call_content(call));
             for call in self.calls(*message).into_iter().filter(is_new) {
                 run.now(*model, Json::NULL, out);
                 run.call(&call.id, &call.name, &call.arguments, *time, out);
@@ -155,6 +153,10 @@ impl<'a> Sample<'a> {
             _ => {}
         }
     }
+}
+
+fn call_content(call: &ToolCall) -> Key {
+    content_of(&call.name, &arguments_json(&call.arguments))
 }
 
 /// Takes a tool's message or event.

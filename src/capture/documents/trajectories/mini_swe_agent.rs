@@ -70,7 +70,9 @@ fn propose(message: &Message, run: &mut Run, out: &mut Collector) {
         false => Reply::default(),
     };
     if calls.proposed().next().is_some() {
-        calls.proposed().for_each(|call| run.call(&call.id, &call.name, &call.arguments, time, out));
+        for call in calls.proposed() {
+            run.call(&call.id, &call.name, &call.arguments, time, out);
+        }
     } else if actions.is_array() {
         actions.items().for_each(|action| run.command("bash", &action.get("command").text(), time, out));
     } else if let Some(command) = only_block(&text) {
@@ -81,15 +83,21 @@ fn propose(message: &Message, run: &mut Run, out: &mut Collector) {
 /// The agent runs a message's `bash` block only if there is exactly one.
 fn only_block(text: &str) -> Option<&str> {
     let (mut blocks, mut rest) = (Vec::new(), text);
-    while let Some((_, after)) = rest.split_once("```bash").filter(|_| blocks.len() < 2) {
+    while let Some((_, after)) = split_once(rest, "```bash").filter(|_| blocks.len() < 2) {
         rest = after;
         if after.trim_start_matches([' ', '\t', '\r']).starts_with('\n') {
-            let Some((block, after)) = after.split_once("\n```") else { break };
+            let Some((block, after)) = split_once(after, "\n```") else { break };
             blocks.push(block.trim());
             rest = after;
         }
     }
     blocks.pop().filter(|_| blocks.is_empty())
+}
+
+/// Backticks are rare, so finding one first is much faster than `str::split_once`.
+fn split_once<'a>(text: &'a str, fence: &str) -> Option<(&'a str, &'a str)> {
+    let mut starts = memchr::memchr_iter(b'`', text.as_bytes()).filter_map(|tick| tick.checked_sub(fence.find('`')?));
+    starts.find_map(|start| Some((text.get(..start)?, text[start..].strip_prefix(fence)?)))
 }
 
 /// After the task, a `user` message is a command's output, unless the agent says that a person wrote it.

@@ -2,7 +2,7 @@
 
 use super::Run;
 use crate::capture::Collector;
-use crate::model::{Key, Setting};
+use crate::model::{Key, Origin, Setting};
 use crate::wire::Json;
 use crate::wire::json::shape;
 
@@ -36,6 +36,7 @@ pub fn read(record: Json, out: &mut Collector) -> bool {
     // A fork copies messages under new ids, but with their times.
     let began = messages.head().at(&["info", "time", "created"]).name();
     let mut run = Run::new(setting, Key::of(began.or(info.get("id").name())), out);
+    run.origin = parent.as_ref().map(|_| session_name(info.get("id")));
     for [info, parts] in messages.items().map(|message| message.fields(["info", "parts"])) {
         let parts = parts.items().map(Part::of);
         if info.get("role").word() != "user" {
@@ -60,6 +61,10 @@ pub fn read_event(record: Json, open: &mut Option<Run>, out: &mut Collector) -> 
     true
 }
 
+fn session_name(id: Json) -> Origin {
+    Origin::of(["opencode", id.word()])
+}
+
 fn setting(session: Option<String>) -> Setting {
     Setting { session: session.unwrap_or_default(), source: "opencode".into(), ..Setting::default() }
 }
@@ -72,6 +77,10 @@ fn assistant(part: &Part, time: Json, run: &mut Run, out: &mut Collector) {
         ("tool", status) => {
             let (id, time) = (part.call_id.text(), state.get("time").get("start").or(time).time());
             run.call(&id, &part.tool.text(), &state.get("input").text_or_json(), time, out);
+            let child = state.at(&["metadata", "sessionId"]);
+            if child.is_string() && part.tool.word() == "task" {
+                run.delegate(session_name(child), time, out);
+            }
             if status == "error" {
                 run.result(&id, state.get("error"), true, out);
             } else if status == "completed" {

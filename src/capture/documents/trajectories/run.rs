@@ -6,8 +6,9 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::capture::documents::outcome::{opening, outcome};
+use crate::capture::links::{Fact, Link};
 use crate::capture::{Collector, Dialogue, call_key, is_unique_id};
-use crate::model::{Key, Setting, Status};
+use crate::model::{Key, Origin, Recent, Setting, Status, Turn};
 use crate::wire::{Json, Output, arguments_json};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,17 +18,29 @@ pub struct Run {
     trail: Key,
     /// Replayed runs repeat ids that look unique.
     ids: HashSet<u64>,
+    /// What the run starts from, if another file may hold that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// The user's turn at each recent event, for a format in which the user can go back.
+    #[serde(skip)]
+    marks: Recent<Option<Arc<Turn>>>,
 }
 
 impl Run {
-    /// `origin` tells this run from another that made the same calls.
-    pub fn new(setting: Setting, origin: Key, out: &Collector) -> Self {
-        Self { dialogue: Dialogue::new(out.setting(setting)), trail: origin, ids: HashSet::default() }
+    /// `seed` tells this run from another that made the same calls.
+    pub fn new(setting: Setting, seed: Key, out: &Collector) -> Self {
+        Self {
+            dialogue: Dialogue::new(out.setting(setting)),
+            trail: seed,
+            ids: HashSet::default(),
+            origin: None,
+            marks: Recent::default(),
+        }
     }
 
     /// A session name for a run that has none.
-    pub fn name(label: Option<String>, origin: Key) -> String {
-        let digits = format!("{:016x}", origin.short());
+    pub fn name(label: Option<String>, seed: Key) -> String {
+        let digits = format!("{:016x}", seed.short());
         label.map_or(digits.clone(), |label| format!("{label}-{}", &digits[..8]))
     }
 
@@ -44,6 +57,17 @@ impl Run {
         }
     }
 
+    pub fn mark(&mut self, event: &str) {
+        self.marks.insert(Key::of([event]), self.dialogue.turn.clone(), 1);
+    }
+
+    /// Forgets what the user typed after a marked event, or else everything.
+    pub fn go_back_to(&mut self, event: Option<&str>) {
+        if let Some(turn) = event.map_or(Some(&None), |event| self.marks.peek(Key::of([event]))) {
+            self.dialogue.turn = turn.clone();
+        }
+    }
+
     pub fn user(&mut self, content: Json) {
         self.dialogue.user(&Output(content).text());
     }
@@ -52,12 +76,24 @@ impl Run {
         self.dialogue.assistant(&Output(content).text());
     }
 
-    pub fn call(&mut self, id: &str, tool: &str, arguments: &str, time: Option<i64>, out: &mut Collector) {
+    pub fn call(&mut self, id: &str, tool: &str, arguments: &str, time: Option<i64>, out: &mut Collector) -> Key {
         let arguments = &arguments_json(arguments);
         self.trail = self.trail.then(id).then(tool).then(arguments).then(time.unwrap_or(0).to_le_bytes());
         let is_unique = is_unique_id(id) && self.ids.insert(Key::of([id]).short());
         let key = if is_unique { call_key(id, "", 0) } else { self.trail };
-        self.dialogue.keyed_call(out, key, id, tool, arguments, time);
+        self.dialogue.keyed_call(out, key, id, tool, arguments, time).origin = self.origin;
+        key
+    }
+
+    /// Tells other files where the run stands.
+    pub fn link(&self, name: Origin, fact: Fact, time: Option<i64>, out: &mut Collector) {
+        let link = Link::new(name, fact, time, self.dialogue.setting.user.clone());
+        out.link(Link { origin: self.origin, turn: self.dialogue.turn.clone(), ..link });
+    }
+
+    /// Notes that the run with this name, which is in another file, is a subagent that starts here.
+    pub fn delegate(&self, name: Origin, time: Option<i64>, out: &mut Collector) {
+        self.link(name, Fact::Delegation { setting: Arc::clone(&self.dialogue.setting) }, time, out);
     }
 
     /// A call that is a line of shell, with no tool around it.

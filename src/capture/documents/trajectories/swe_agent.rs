@@ -59,7 +59,9 @@ fn read_attempt(record: Json, out: &mut Collector) {
 
 fn propose(message: Json, run: &mut Run, out: &mut Collector) {
     let reply = Reply::of_assistant(Json::NULL, message.get("tool_calls"));
-    reply.calls.iter().for_each(|call| run.call(&call.id, &call.name, &call.arguments, None, out));
+    for call in &reply.calls {
+        run.call(&call.id, &call.name, &call.arguments, None, out);
+    }
     let action = message.get("action").text();
     if let Some(tool) = action.split_whitespace().next().filter(|_| reply.calls.is_empty()) {
         run.command(tool, action.trim(), None, out);
