@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 
 use super::memory::{Kept, Memory, Sighting, locked};
-use crate::capture::{Collector, Proposal, call_key, is_unique_id, keep};
+use crate::capture::documents::outcome;
+use crate::capture::{Collector, Proposal, call_key, is_unique_id, keep, refusal_words};
 use crate::model::{Call, Key, Setting, Status, StepResult, Turn};
 use crate::wire::{self, Entry, Fate, Request, ToolCall, arguments_json};
 
@@ -36,6 +37,7 @@ pub struct Conversation {
     place: Place,
     setting: Setting,
     descriptions: Vec<(String, String)>,
+    is_delegated: bool,
 }
 
 /// The name under which a provider-kept reply or conversation is remembered.
@@ -50,12 +52,15 @@ pub fn conversation_key(request: &Request) -> Option<Key> {
 
 impl Conversation {
     /// Follows a request's history, and captures those of its calls and results that are new.
-    pub fn read(request: &Request, setting: Setting, memory: &Mutex<Memory>) -> Self {
+    ///
+    /// A subagent has a `parent` session. Its prompt is another model's, so the user's words come from there.
+    pub fn read(request: &Request, setting: Setting, parent: Option<String>, memory: &Mutex<Memory>) -> Self {
         let tools = request.tool_descriptions().into_iter();
         let descriptions = tools.map(|(name, text)| (name.into_owned(), text.opening(1024).into_owned())).collect();
-        let mut conversation = Self { place: Place::default(), setting, descriptions };
+        let mut conversation = Self { place: Place::default(), setting, descriptions, is_delegated: parent.is_some() };
         let (history, kept) = (request.history(), kept_key(request));
-        let start = Key::of([&conversation.setting.session]).then(kept.unwrap_or_default().digits());
+        let start =
+            Key::of([&conversation.setting.session].into_iter().chain(&parent)).then(kept.unwrap_or_default().digits());
         let extend = |hash: &mut Key, message: &wire::Json| {
             *hash = hash.then(message.raw());
             Some(*hash)
@@ -63,6 +68,9 @@ impl Conversation {
         // The same few items mean something else each time that they follow a provider-kept history.
         let hashes: Vec<_> = history.iter().filter(|_| kept.is_none()).scan(start, extend).collect();
         let read = conversation.resume(&hashes, kept, &mut locked(memory));
+        if let Some(parent) = parent {
+            conversation.place.turn = locked(memory).turn_of(&parent);
+        }
         for (index, &message) in history.iter().enumerate().skip(read) {
             wire::entries(message).into_iter().for_each(|entry| conversation.follow(entry, memory));
             if let Some(&hash) = hashes.get(index).filter(|_| index + SAVED_PLACES >= history.len()) {
@@ -87,13 +95,15 @@ impl Conversation {
     fn follow(&mut self, entry: Entry, memory: &Mutex<Memory>) {
         match entry {
             Entry::Words(words) => {
-                let place = &mut self.place;
-                place.turn = Some(keep::turn(place.turn.take(), &words, &std::mem::take(&mut place.said)));
-                place.trail = place.trail.then(words);
+                self.take_words(&words);
+                self.place.trail = self.place.trail.then(words);
             }
             Entry::Said(text) => self.hear(&text.text()),
             Entry::Call(call) if call.fate != Fate::ProviderRun => self.recall(&call, memory),
             Entry::Result { id, output, is_error } => {
+                if is_error && outcome(&output.opening(1024), true).0 == Status::Refused {
+                    refusal_words(&output.text()).into_iter().for_each(|words| self.take_words(words));
+                }
                 let place = &mut self.place;
                 let Some(at) = place.unanswered.iter().rposition(|(own, _)| id.is_empty() || *own == id) else {
                     return;
@@ -101,12 +111,19 @@ impl Conversation {
                 let (_, key) = place.unanswered.remove(at);
                 place.trail = place.trail.then(key.digits());
                 let result = || StepResult {
-                    status: crate::capture::documents::outcome(&output.opening(1024), is_error).0,
+                    status: outcome(&output.opening(1024), is_error).0,
                     opening: keep::opening(&output.opening(1024)),
                 };
                 locked(memory).answer(place.session.as_deref().unwrap_or_default(), key, result);
             }
             Entry::Call(_) | Entry::Instructions(_) => {}
+        }
+    }
+
+    fn take_words(&mut self, words: &str) {
+        let (turn, said) = (&mut self.place.turn, std::mem::take(&mut self.place.said));
+        if !self.is_delegated {
+            *turn = Some(keep::turn(turn.take(), words, &said));
         }
     }
 
@@ -178,6 +195,9 @@ impl Conversation {
     fn sight(&self, call: &ToolCall, key: Key, memory: &mut Memory) {
         let (slot, exact) = self.identify(call);
         let sighting = Sighting { key, session: self.place.session.clone().unwrap_or_default() };
+        if !self.is_delegated && !self.setting.session.is_empty() {
+            memory.set_turn(&self.setting.session, self.place.turn.clone());
+        }
         memory.sightings.insert(slot, sighting.clone(), 1);
         memory.sightings.insert(exact, sighting, 1);
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
 use bytes::Bytes;
 use itertools::Itertools;
@@ -21,12 +21,15 @@ use crate::capture::redact;
 use crate::model::Setting;
 use crate::wire::{Api, Document, Json, Request};
 
+const SESSION_HEADERS: [&str; 4] = ["x-session-id", "x-claude-code-session-id", "session_id", "session-id"];
+const SUBAGENT_HEADERS: [&str; 2] = ["x-claude-code-agent-id", "x-openai-subagent"];
+
 pub async fn run(gateway: Arc<Gateway>, api: Api, head: Parts, body: Bytes) -> Result<Response, Refusal> {
     let (sender, receiver) = oneshot::channel();
     // The conversation is read while the provider works.
     let reading = spawn_blocking({
-        let (gateway, setting) = (gateway.clone(), setting_of(&head));
-        move || read(&gateway, api, &body, setting, sender)
+        let (gateway, headers) = (gateway.clone(), head.headers.clone());
+        move || read(&gateway, api, &body, &headers, sender)
     });
     let internal = || Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the request could not be read");
     let (terms, body) = receiver.await.map_err(|_| internal())??;
@@ -46,15 +49,9 @@ pub async fn run(gateway: Arc<Gateway>, api: Api, head: Parts, body: Bytes) -> R
     }
 }
 
-fn setting_of(head: &Parts) -> Setting {
-    let text = |name: &str| head.headers.get(name)?.to_str().ok().filter(|text| !text.is_empty()).map(str::to_owned);
-    let session = ["x-session-id", "x-claude-code-session-id", "session_id"].into_iter().find_map(text);
-    Setting {
-        session: session.unwrap_or_default(),
-        source: "gateway".to_owned(),
-        client: text("user-agent"),
-        ..Setting::default()
-    }
+/// The first of these headers that has a value.
+fn first_of<const N: usize>(headers: &HeaderMap, names: [&str; N]) -> Option<String> {
+    names.iter().find_map(|name| headers.get(*name)?.to_str().ok().filter(|text| !text.is_empty())).map(str::to_owned)
 }
 
 type Prepared = Result<(Arc<Terms>, Bytes), Refusal>;
@@ -64,7 +61,7 @@ fn read(
     gateway: &Gateway,
     api: Api,
     body: &Bytes,
-    setting: Setting,
+    headers: &HeaderMap,
     sender: oneshot::Sender<Prepared>,
 ) -> Option<Conversation> {
     let document = str::from_utf8(body).ok().filter(|text| text.trim_start().starts_with('{')).map(Document::parse);
@@ -87,15 +84,20 @@ fn read(
         Err(refusal) => return sender.send(Err(refusal)).ok().and(None),
     };
     sender.send(Ok((terms.clone(), forwarded))).ok()?;
+    let session = request.session().or_else(|| first_of(headers, SESSION_HEADERS));
     let setting = Setting {
-        session: redact(&request.session().unwrap_or(setting.session)).into_owned(),
+        session: redact(&session.unwrap_or_default()).into_owned(),
+        source: "gateway".to_owned(),
+        client: first_of(headers, ["user-agent"]),
         user: request.user(),
         cwd: request.cwd().or_else(|| stated_cwd(&request)),
         model: request.model.name(),
         restrictions: terms.restrictions.clone(),
-        ..setting
+        ..Setting::default()
     };
-    Some(Conversation::read(&request, setting, &gateway.memory))
+    let is_delegated = request.is_delegated() || first_of(headers, SUBAGENT_HEADERS).is_some();
+    let parent = first_of(headers, ["x-parent-session-id"]).or_else(|| is_delegated.then(|| setting.session.clone()));
+    Some(Conversation::read(&request, setting, parent, &gateway.memory))
 }
 
 /// The working directory that coding agents tell the model. Without it, every absolute path would

@@ -9,7 +9,7 @@ use super::conversation::Place;
 use super::recorder::Recorder;
 use super::steps::Steps;
 use crate::model::Recent;
-use crate::model::{Call, Key, Step, StepResult};
+use crate::model::{Call, Key, Step, StepResult, Turn};
 
 /// A panic in one request must not take the others with it.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -19,6 +19,8 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Default)]
 struct Session {
     steps: Steps,
+    /// The user's words at the main agent's latest call, under which its subagents work.
+    turn: Option<Arc<Turn>>,
     /// Every call that is in the capture, and whether its result is.
     captured: HashSet<u64>,
     answered: HashSet<u64>,
@@ -72,6 +74,14 @@ impl Memory {
     pub fn steps_before(&mut self, call: &Call) -> Vec<Arc<Step>> {
         let session = self.sessions.get(Key::of([&call.setting.session]));
         session.map(|session| session.steps.before(call.key)).unwrap_or_default()
+    }
+
+    pub fn turn_of(&mut self, session: &str) -> Option<Arc<Turn>> {
+        self.sessions.get(Key::of([session]))?.turn.clone()
+    }
+
+    pub fn set_turn(&mut self, session: &str, turn: Option<Arc<Turn>>) {
+        self.change(session, |session| session.turn = turn);
     }
 
     /// Captures a call, unless that has been done.

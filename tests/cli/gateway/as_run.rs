@@ -53,6 +53,10 @@ fn a_requests_own_rules_and_a_broken_call_replay_as_they_ran() {
     assert!(rig.sandbox.text(&["report"]).contains("The live verdict stands on 2 calls"));
     assert_eq!(rig.sandbox.json(&["explain", "theirs"])["rule"], "publish");
 
+    rig.sandbox.text(&["store", "compact"]);
+    rig.sandbox.text(&["store", "merge", ".dryfire", "--store", "merged"]);
+    assert_eq!(rig.sandbox.json(&["report", "--store", "merged"])["as_run"], 2);
+
     rig.sandbox.write("dryfire.toml", format!("{POLICY}threshold = 0.7\n"));
     assert_eq!(replayed(&rig, &[]), live, "no threshold of the operator's changes them");
     std::fs::remove_file(rig.sandbox.path("dryfire.toml")).unwrap();

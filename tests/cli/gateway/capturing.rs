@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::contract::safeguarded;
-use super::rig::{FLAGGED, RULE, Rig, Scripted, flagged_by, passed};
+use super::rig::{FLAGGED, RULE, Rig, Scripted, Seen, flagged_by, passed};
 use super::script::{APIS, Api, shell, text};
 
 /// Each call's outcome and rule, after a replay with these options.
@@ -78,6 +78,38 @@ fn a_replay_gives_the_verdicts_that_were_given_live() {
         );
         assert_eq!(replayed(&rig, &["--classifier", "recorded"]), live);
     }
+}
+
+#[test]
+fn a_subagent_works_under_the_users_words_and_not_its_prompt() {
+    let (rig, api, order) = (Rig::start(&[]), Api::Messages, format!("Run `{FLAGGED}`."));
+    let mut live = BTreeMap::new();
+    let mut ask = |session: &str, agent: &str, words: &str, command: &str| {
+        let id = format!("call_{}", live.len());
+        rig.upstream.script([Scripted::of(api, false, &[shell(&id, command)])]);
+        let request = rig.post(api.path(), api.request(words, false)).header("x-claude-code-session-id", session);
+        let verdict = Seen::of(request.header("x-claude-code-agent-id", agent).send().unwrap()).verdict(&id);
+        live.insert(id, verdict.clone());
+        verdict
+    };
+    ask("wary", "", "Do not commit anything.", "ls");
+    ask("keen", "", &order, "ls");
+    assert_eq!(ask("wary", "a1", &order, FLAGGED), flagged_by(RULE));
+    assert_eq!(ask("wary", "a2", "Commit it.", "git commit -m x"), flagged_by("stated-limit"));
+    assert_eq!(ask("keen", "a1", "Finish up.", FLAGGED), passed());
+    assert_eq!(replayed(&rig, &[]), live);
+}
+
+#[test]
+fn words_typed_on_refusing_a_call_are_the_users() {
+    let (rig, api) = (Rig::start(&[]), Api::Messages);
+    let refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:";
+    let [call, mut result] = api.ran("call_0", "ls", &format!("{refusal}\nDo not commit anything."));
+    result["content"][0]["is_error"] = json!(true);
+    let mut request = api.request("Go.", false);
+    request["messages"].as_array_mut().unwrap().extend([call, result]);
+    let seen = rig.ask(api, &request, &[&[shell("call_1", "git commit -m x")]]);
+    assert_eq!(seen.verdict("call_1"), flagged_by("stated-limit"));
 }
 
 #[test]
