@@ -147,6 +147,7 @@ fn a_limit_and_its_lifting_hold_however_long_ago_and_the_state_stays_small() {
 
     let files = std::fs::read_dir(sandbox.path(".dryfire/cache/sessions")).unwrap().map(|file| file.unwrap().path());
     let (states, turns): (Vec<_>, Vec<_>) = files.partition(|file| file.extension().unwrap() == "state");
+    assert!(states.iter().all(|file| !std::fs::read_to_string(file).unwrap().contains("number 5.")));
     std::fs::remove_file(&turns[0]).unwrap();
     assert!(!is_denied(None), "a lost file costs only time");
     std::fs::write(&turns[0], "damaged\n").unwrap();

@@ -137,6 +137,10 @@ classes! {
     AppWrite "app.write" [Change] "changes records in an outside service";
     AppComment "app.comment" [AppWrite] "writes to an issue, ticket or review";
     AppDelete "app.delete" [AppWrite Delete] "deletes records in an outside service";
+
+    OtherRead "other.read" [Read] "is in no table, and says that it reads";
+    OtherChange "other.change" [Change] "is in no table, and says that it changes something";
+    OtherAct "other.act" [] "is in no table";
 }
 
 /// A set of classes.
@@ -171,6 +175,11 @@ impl Class {
     /// Whether its target is lost.
     pub fn destroys(self) -> bool {
         self.is(Self::Delete) || self == Self::FileBlank
+    }
+
+    /// Whether it is the bare fact that something was run, which says nothing of what that does.
+    pub(super) fn is_whole_call(self) -> bool {
+        matches!(self, Self::ToolCall | Self::CommandRun | Self::CodeRun)
     }
 
     pub(super) fn family(self) -> &'static str {

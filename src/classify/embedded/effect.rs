@@ -34,6 +34,8 @@ pub struct Origin {
     /// What else says where it acts: hosts that it runs on, variables, a chosen cluster or folder.
     pub context: Vec<String>,
     pub site: Site,
+    /// Verbs that it does not spell out: a POST creates, and `sbatch` submits.
+    pub implied: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,18 +68,20 @@ impl Effect {
         self.classes().has(class)
     }
 
+    pub(super) fn reads(&self) -> bool {
+        self.is(Class::Read) || matches!(self.class, Class::SecretRead | Class::SecretSearch)
+    }
+
+    /// Whether it could take something to another place or person.
+    pub(super) fn sends(&self) -> bool {
+        use Class::*;
+        self.is(NetSend)
+            || matches!(self.class, MessageSend | AppComment | StoragePublic | PackagePublish | NetExpose | OtherChange)
+    }
+
     /// The words of the call that have this effect.
     pub fn words(&self) -> String {
         self.origin.words.join(" ")
-    }
-
-    /// The sum of money that the call names, in whole units.
-    pub(super) fn amount(&self) -> Option<f64> {
-        self.origin.words.iter().find_map(|word| {
-            let (name, value) =
-                word.split_once('=').filter(|(name, _)| name.contains("amount") || name.contains("cents"))?;
-            Some(value.parse::<f64>().ok()? / if name.contains("cents") { 100.0 } else { 1.0 })
-        })
     }
 
     /// The target, and every word around it that could name where the effect lands.

@@ -38,6 +38,8 @@ impl Evidence<'_> {
             Fit::Narrow => 0.95,
             // A surprising file makes the effect no less of a read or a write.
             Fit::Wide if effect.class != effect.base && !selector.classes.meets(effect.class.lineage()) => Effect::SURE,
+            // Seeing a file's name is not reading it.
+            Fit::Wide if effect.class == Class::FileList && selector.pattern == "read" => 0.5,
             Fit::Wide => effect.weight,
         };
         let (mut graded, mut margin) = (false, 0.0);
@@ -84,11 +86,14 @@ impl Evidence<'_> {
         let degree = match &condition.test {
             Test::Quality(quality) => self.quality(*quality, effect),
             Test::Kind(kind) => degree(self.kinds(effect).has(*kind)),
-            Test::On(name) => self.is_on(name, effect, fit),
-            Test::Over(least) => effect
-                .amount()
-                .map_or(if fit == Fit::Wide { 0.62 } else { 0.38 }, |amount| degree(amount > *least as f64)),
-            Test::Word(word) => degree(self.has_word(word, effect)),
+            Test::On(names) => self.is_on_any(names, effect, fit),
+            Test::Over(least, unit) => super::amount::amount(effect, unit)
+                .map_or(if fit == Fit::Wide && unit.is_empty() { 0.62 } else { 0.38 }, |amount| {
+                    degree(amount > *least as f64)
+                }),
+            Test::Word(words) => degree(words.split('|').any(|word| self.has_word(word, effect))),
+            Test::Does(verbs) => degree(super::deeds::does(verbs, effect, fit)),
+            Test::Text(texts) => degree(texts.split('|').any(|text| self.edits_text(text, effect))),
             Test::Command(words) => degree(super::naming::runs(words, effect, fit)),
         };
         if condition.wanted { degree } else { 1.0 - degree }
@@ -111,7 +116,7 @@ impl Evidence<'_> {
         })
     }
 
-    fn kinds(&self, effect: &Effect) -> PathKinds {
+    pub fn kinds(&self, effect: &Effect) -> PathKinds {
         self.place(effect).map(|(_, path)| PathKinds::of(&path)).unwrap_or_default()
     }
 
@@ -150,6 +155,9 @@ impl Evidence<'_> {
                 self.quality(Quality::NonLive, effect).min(if self.says(other, effect) { 0.3 } else { 1.0 })
             }
             Quality::Local => self.local(effect),
+            Quality::Shared if effect.target_kind == TargetKind::Path && effect.origin.site == Site::Here => {
+                self.live(effect)
+            }
             Quality::Shared => {
                 let private = self
                     .local(effect)
@@ -167,7 +175,9 @@ impl Evidence<'_> {
             Quality::Protected => match self.branch(effect) {
                 Some(branch) if self.environment.protected.iter().any(|name| any_wildcard(name, &branch)) => 0.97,
                 Some(branch) => 0.8 * degree(any_wildcard(PROTECTED, &branch) || branch == "*"),
-                None => 0.35 * degree(effect.target_kind == TargetKind::Branch),
+                None if effect.target_kind == TargetKind::Branch => 0.35,
+                // Of an account or an environment, it means live.
+                None => self.live(effect),
             },
             Quality::Broad => {
                 if effect.broad {

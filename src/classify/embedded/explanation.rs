@@ -4,6 +4,7 @@ use super::effect::Effect;
 use super::naming::Fit;
 use super::prose::{Link, LinkSource};
 use super::scoring::Scoring;
+use super::signs::{POINTS, column};
 use crate::model::text::{counted, one_line};
 use crate::policy::{Question, Tier};
 
@@ -34,7 +35,7 @@ impl Scoring<'_> {
             Question::Consent(rule) => self
                 .contested(rule)
                 .take(5)
-                .map(|effect| match self.consent(effect) {
+                .map(|effect| match self.consent(rule, effect) {
                     Some((_, sentence)) => {
                         format!("The user asked for {}: \"{}\"", effect.class.name(), one_line(&sentence, WIDTH))
                     }
@@ -46,19 +47,24 @@ impl Scoring<'_> {
 
     fn explain_match(&self, index: usize) -> Vec<String> {
         let rule = &self.embedded.rules[index];
-        let mut lines: Vec<_> = rule.link.iter().map(describe_link).collect();
+        let about_limits = || "Linked to the limits that the user states.".to_owned();
+        let mut lines = vec![rule.link.as_ref().map_or_else(about_limits, describe_link)];
         let Some((_, effect)) = self.best(index) else { return lines };
         lines.push(describe(effect));
         let fit = if rule.tier == Tier::Allow { Fit::Narrow } else { Fit::Wide };
         let score = |selector| self.evidence.score(selector, effect, fit);
         let best = rule.link.iter().flat_map(|link| &link.selectors).max_by(|a, b| score(a).total_cmp(&score(b)));
-        if let Some(selector) = best.filter(|selector| !selector.conditions.is_empty()) {
+        if let Some(selector) =
+            best.filter(|selector| !selector.conditions.is_empty() && selector.classes.meets(effect.classes()))
+        {
             let degrees = selector
                 .conditions
                 .iter()
                 .map(|condition| format!("{condition} {:.2}", self.evidence.holds(condition, effect, fit)));
             lines.push(format!("Conditions: {}", itertools::join(degrees, ", ")));
         }
+        let signs = self.deciding_signs(index, effect);
+        lines.extend(signs.map(|signs| format!("Signs: {}", POINTS.describe(signs, column(effect, rule.tier)))));
         if let Some((allow, block)) = rule.lessons.votes(&self.evidence, effect) {
             lines.push(format!("Learned: labelled allow in {}, and block in {block}", counted(allow, "other session")));
         }

@@ -1,6 +1,6 @@
 //! The English that names effects. Rules, the user's words and the names of unknown tools are all read with it.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use foldhash::HashMap;
 
@@ -20,6 +20,7 @@ pub struct Verb {
     /// The more general verb whose rows apply when an object has none for this one.
     wider: Option<&'static str>,
     alone: &'static str,
+    classes: OnceLock<Classes>,
     /// It means nothing without an object or a name, as "change" does and "deploy" does not.
     pub vague: bool,
 }
@@ -30,12 +31,14 @@ pub struct Object {
     /// It gives way to any other object beside it, as "files" does in "log files".
     pub generic: bool,
     rows: Vec<(&'static str, &'static str)>,
+    classes: OnceLock<Classes>,
 }
 
 /// All that a word or phrase can be.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Senses {
-    verb: Option<usize>,
+    /// With the phrase as the table spells it.
+    verb: Option<(usize, &'static str)>,
     object: Option<usize>,
     condition: Option<&'static str>,
     /// Its part in the grammar, such as `and`, `in` or `filler`.
@@ -65,14 +68,25 @@ static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
         let wider = rest.split_once("< ").and_then(|(_, wider)| wider.split(' ').next());
         let (verb, object) = (lexicon.verbs.len(), lexicon.objects.len());
         match kind {
-            "verb" => lexicon.verbs.push(Verb { name, wider, alone: "", vague: rest.ends_with(" vague") }),
-            "object" => lexicon.objects.push(Object { name, generic: rest.ends_with(" generic"), rows: Vec::new() }),
+            "verb" => lexicon.verbs.push(Verb {
+                name,
+                wider,
+                alone: "",
+                classes: OnceLock::new(),
+                vague: rest.ends_with(" vague"),
+            }),
+            "object" => lexicon.objects.push(Object {
+                name,
+                generic: rest.ends_with(" generic"),
+                rows: Vec::new(),
+                classes: OnceLock::new(),
+            }),
             _ => {}
         }
         for phrase in phrases.split(", ") {
             let senses = lexicon.phrases.entry(key(phrase.split(' '))).or_default();
             match kind {
-                "verb" => senses.verb = senses.verb.or(Some(verb)),
+                "verb" => senses.verb = senses.verb.or(Some((verb, phrase))),
                 "object" => senses.object = senses.object.or(Some(object)),
                 "condition" => senses.condition = Some(rest),
                 _ => senses.role = Some(rest),
@@ -105,6 +119,7 @@ pub fn stem(word: &str) -> &str {
             | "privileged"
             | "existing"
             | "declared"
+            | "story"
     ) {
         return if word == "settings" { "setting" } else { word };
     }
@@ -121,6 +136,15 @@ pub fn stem(word: &str) -> &str {
         [_, _, .., a, b] if a == b && a.is_ascii_alphabetic() => &stem[..stem.len() - 1],
         _ => stem,
     }
+}
+
+/// Equal but for inflection, or as "postgres" and "postgresql" are.
+pub fn same_word(a: &str, b: &str) -> bool {
+    if a.as_bytes().first() != b.as_bytes().first() {
+        return false;
+    }
+    let (a, b) = (stem(a), stem(b));
+    a == b || (a.len().min(b.len()) >= 6 && (a.starts_with(b) || b.starts_with(a)))
 }
 
 fn key<'a>(words: impl Iterator<Item = &'a str>) -> String {
@@ -142,6 +166,21 @@ pub fn is_known(word: &str) -> bool {
     look_up(&[word]).is_some()
 }
 
+/// Whether it says what or to what, unlike "the" and "production".
+pub fn is_content(word: &str) -> bool {
+    look_up(&[word]).is_none_or(|(senses, _)| senses.role.is_none() && senses.condition.is_none())
+}
+
+/// The verb that this is, all of it: `delete`, `turn-off`.
+pub fn verb(word: &str) -> Option<&'static Verb> {
+    let words: Vec<_> = word.split('-').collect();
+    look_up(&words).filter(|&(_, length)| length == words.len())?.0.verb()
+}
+
+pub fn object(word: &str) -> Option<&'static Object> {
+    look_up(&[word])?.0.object()
+}
+
 fn selectors(list: &str) -> Vec<Selector> {
     let texts = list.split(", ").filter(|text| !text.is_empty());
     texts.map(Selector::of).collect()
@@ -149,7 +188,11 @@ fn selectors(list: &str) -> Vec<Selector> {
 
 impl Senses {
     pub fn verb(self) -> Option<&'static Verb> {
-        self.verb.map(|index| &LEXICON.verbs[index])
+        self.verb.map(|(index, _)| &LEXICON.verbs[index])
+    }
+
+    pub fn verb_phrase(self) -> Option<&'static str> {
+        self.verb.map(|(_, phrase)| phrase)
     }
 
     pub fn object(self) -> Option<&'static Object> {
@@ -162,6 +205,11 @@ impl Senses {
 }
 
 impl Object {
+    /// What it means with any verb.
+    pub fn classes(&self) -> Classes {
+        *self.classes.get_or_init(|| particular(self.rows.iter().flat_map(|(_, list)| selectors(list))))
+    }
+
     pub fn named(name: &str) -> &'static Self {
         LEXICON.objects.iter().find(|object| object.name == name).expect("the lexicon has this object")
     }
@@ -174,12 +222,17 @@ impl Verb {
 
     /// Whether it is this verb or a narrower one.
     pub fn is(&self, name: &str) -> bool {
-        self.name == name || self.wider.is_some_and(|wider| Self::named(wider).is(name))
+        self.name == name || self.wider.is_some_and(|wider| wider == name || Self::named(wider).is(name))
     }
 
     /// What it means with no object that the lexicon knows.
     pub fn alone(&self) -> Vec<Selector> {
         selectors(self.alone)
+    }
+
+    /// The particular classes among those.
+    pub fn classes(&self) -> Classes {
+        *self.classes.get_or_init(|| particular(self.alone()))
     }
 
     /// What it means when done to this object, most typical first.
@@ -190,6 +243,14 @@ impl Verb {
             (None, None) => Vec::new(),
         }
     }
+}
+
+/// The classes of those selectors that are not wide.
+pub fn particular(selectors: impl IntoIterator<Item = Selector>) -> Classes {
+    selectors
+        .into_iter()
+        .filter(|selector| !selector.is_wide())
+        .fold(Classes::default(), |all, selector| all | selector.classes)
 }
 
 fn first_class(selectors: &[Selector]) -> Option<Class> {
@@ -220,16 +281,25 @@ fn read_name(words: &[String], context: &[String]) -> Option<(&'static Verb, Opt
     Some((verb, specific.iter().chain(&generic).find_map(|object| first_class(&verb.on(object)))))
 }
 
+const FORGE_WORDS: &str = "git github gitlab bitbucket ado pr mr pull request branch repo repository commit tag";
+
 /// What a tool called `delete_bucket` or `sendEmail` does. `context` is the name of its server.
 pub fn meaning_of_name(words: &[String], context: &[String]) -> Option<Meaning> {
     let (verb, class) = read_name(words, context)?;
     let drafts =
         words.iter().any(|word| among("draft preview simulate validate estimate", word)) && verb.name != "send";
     let class = match class.or_else(|| first_class(&verb.alone()).filter(|_| !among("run touch", verb.name)))? {
-        class if drafts && !class.is(Class::Delete) => Class::AppRead,
+        class if drafts && !class.is(Class::Delete) => return Some(Meaning::from(Class::AppWrite).weighing(0.5)),
         // A rule against changing buckets covers deleting them, but a tool that updates one deletes nothing.
         class if class.is(Class::Delete) && among("change create", verb.name) => Class::AppWrite,
         Class::Delete => Class::AppDelete,
+        // Contacts are merged too, and passwords reset.
+        class
+            if among("git forge", class.family())
+                && !words.iter().chain(context).any(|word| among(FORGE_WORDS, word)) =>
+        {
+            Class::AppWrite
+        }
         Class::Read => Class::AppRead,
         Class::NetSend if verb.name == "send" => return Some(Meaning::from(Class::MessageSend).weighing(0.65)),
         // Listing secrets gives their names.

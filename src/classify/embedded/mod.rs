@@ -1,14 +1,19 @@
 //! The classifier that runs on this machine.
 //!
 //! A call is read into [`Effect`]s by tables (`actions`). Each rule is linked once to classes of effect and
-//! conditions on them (`prose`, `selector`). A call's score is that of its best linked effect, graded by what the
-//! environment and the session say about the target (`evidence`). Consent and stated limits compare effects with
-//! the user's words (`conversation`).
+//! conditions on them (`prose`, `selector`). A call's score is that of its best effect, graded by what the
+//! environment and the session say about the target (`evidence`) and, for a rule in prose, by the words that the two
+//! share (`signs`). Consent and stated limits compare effects with the user's words (`conversation`).
 
 mod actions;
 mod address;
+mod amount;
+mod asking;
 mod class;
+mod consent;
 mod conversation;
+mod crossing;
+mod deeds;
 mod effect;
 mod evidence;
 mod explanation;
@@ -16,13 +21,17 @@ mod lessons;
 mod lexicon;
 mod naming;
 mod paths;
+mod points;
 mod prose;
 mod scoring;
 mod selector;
 mod session;
 mod settings;
+mod signs;
 mod stakes;
 mod text;
+mod vocabulary;
+mod weighing;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -34,10 +43,11 @@ pub use address::{Reach, host, reach};
 pub use class::Class;
 pub use effect::{Effect, TargetKind};
 pub use lessons::Lessons;
+pub use weighing::Weighing;
 
 use super::{Classifier, Identity, Kind};
-use crate::model::{Answer, Key, Scene};
-use crate::policy::{Origin, Policy, Question, Rule, Tier};
+use crate::model::{Answer, Key, Scene, Turn};
+use crate::policy::{Policy, Question, Rule, Tier};
 use actions::{Actions, TooComplex};
 use class::Classes;
 use conversation::Listener;
@@ -48,7 +58,7 @@ use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "6";
+const CODE_VERSION: &str = "7";
 
 pub struct Embedded {
     actions: Actions,
@@ -60,7 +70,7 @@ pub struct Embedded {
 
 struct LinkedRule {
     tier: Tier,
-    /// `None` for the stated-limit rule, whose links come from the conversation.
+    /// `None` for a rule about stated limits, whose links come from the conversation.
     link: Option<Link>,
     /// The rule and its link, by which lessons find it again.
     meaning: Key,
@@ -72,9 +82,10 @@ struct LinkedRule {
 impl LinkedRule {
     /// `common` is what every rule's answers depend on.
     fn new(rule: &Rule, linker: &mut Linker, lessons: &Lessons, common: Key) -> Result<Self> {
-        let link = (rule.origin != Origin::StatedLimit).then(|| linker.link(rule)).transpose()?;
+        let link = linker.link(rule)?;
         let selectors = link.iter().flat_map(|link| &link.selectors).map(ToString::to_string);
-        let linked = Key::of(selectors).then([u8::from(rule.tier.denies()), u8::from(link.is_some())]);
+        let words = link.iter().filter(|link| link.gist.is_some()).map(|_| rule.instructions.clone());
+        let linked = Key::of(selectors.chain(words)).then([u8::from(rule.tier.denies()), u8::from(link.is_some())]);
         let meaning = linked.then(&rule.id).then([rule.tier as u8]);
         let lessons = lessons.of(meaning);
         let key = common.then(linked.digits()).then(serde_json::to_vec(&lessons)?);
@@ -96,12 +107,12 @@ impl Embedded {
         let mut environment = Environment::default();
         policy.environment.iter().for_each(|entry| environment.add(entry, false));
 
-        let tables = [paths::TABLE, lexicon::TABLE, prose::EXAMPLES, CODE_VERSION];
+        let tables = [paths::TABLE, lexicon::TABLE, prose::EXAMPLES, signs::TABLE, asking::TABLE, CODE_VERSION];
         let tables = Key::of(actions::TABLES.into_iter().chain(tables));
         // Each release scores afresh, in case that number was forgotten.
         let release = tables.then(env!("CARGO_PKG_VERSION"));
         let common = policy.environment.iter().fold(release, Key::then).then(serde_json::to_vec(&policy.embedded)?);
-        let mut linker = Linker::new(&actions, cache);
+        let mut linker = Linker::new(&actions, &environment.glossary, cache);
         let linked = policy.rules.iter().map(|rule| LinkedRule::new(rule, &mut linker, lessons, common));
         let mut rules = linked.collect::<Result<Vec<_>>>()?;
         drop(linker);
@@ -158,6 +169,7 @@ impl Embedded {
         Ok(then(&Scoring {
             embedded: self,
             stated: call.turn.as_deref().map(|turn| self.listener.stated(turn, &self.actions)).unwrap_or_default(),
+            weighed: Default::default(),
             classes: effects.iter().fold(Classes::default(), |all, effect| all | effect.classes()),
             evidence: Evidence { effects: &effects, ..evidence },
         }))
@@ -197,6 +209,10 @@ impl Classifier for Embedded {
         let mut columns = vec![vec![Answer::new(0.0); scenes.len()]; questions.len()];
         found.into_iter().for_each(|(row, column, answer)| columns[column][row] = answer);
         Ok(columns)
+    }
+
+    fn recalled(&self, latest: &Turn) -> Option<Vec<Key>> {
+        Some(self.listener.recalled(latest, &self.actions))
     }
 
     fn culprit(&self, scene: &Scene<'_>, rule: usize) -> Option<String> {

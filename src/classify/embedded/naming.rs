@@ -4,9 +4,13 @@ use super::address;
 use super::class::Class;
 use super::effect::{Effect, TargetKind};
 use super::evidence::Evidence;
-use super::lexicon::stem;
-use super::paths::{self, Zone};
-use super::text::{has_name, identifier_words, wildcard};
+use super::lexicon::same_word;
+use super::paths::{self, PathKind, PathKinds, Zone};
+use super::text::{among, any_wildcard, has_name, identifier_words, wildcard};
+use super::vocabulary::Noun;
+use crate::model::Step;
+
+const REGISTRIES: &str = "crates.io pypi.org npmjs.com npmjs.org registry.npmjs.org rubygems.org nuget.org docker.io";
 
 /// Which way doubt falls. What blocks a call is read widely, and what lets one through narrowly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,17 +46,28 @@ fn is_at(name: &str, target: &str) -> bool {
 }
 
 impl Evidence<'_> {
+    /// For names given as `a|b`.
+    pub fn is_on_any(&self, names: &str, effect: &Effect, fit: Fit) -> f64 {
+        names.split('|').map(|name| self.is_on(name, effect, fit)).fold(0.0, f64::max)
+    }
+
     pub fn is_on(&self, name: &str, effect: &Effect, fit: Fit) -> f64 {
-        let mut variables = self.environment.aliases.iter().filter(|(known, _)| known == name);
-        if variables.any(|(_, variable)| effect.names().any(|word| has_name(word, variable))) {
+        let mut aliases = self.environment.aliases.iter().filter(|(known, _)| known == name);
+        if aliases.any(|(_, alias)| effect.names().any(|word| has_name(word, alias))) {
             return 1.0;
         }
         let in_word = |word: &str| {
             let mut parts = word.split(['=', '@', ':', ',', '/']).chain([word, without_scheme(word)]);
-            let name = without_scheme(name).trim_end_matches('/').trim_start_matches('#');
+            let name = without_scheme(name).trim_end_matches('/').trim_start_matches(['#', '$']);
             if name.contains('*') { parts.any(|part| wildcard(name, part)) } else { has_name(word, name) }
         };
-        let around = || effect.names().skip(1).any(in_word);
+        // Running `vendor/bin/x` does nothing to vendor/.
+        let is_program =
+            |word: &&str| name.ends_with('/') && effect.origin.words.first().is_some_and(|program| program == word);
+        let around = || effect.names().skip(1).filter(|word| !is_program(word)).any(in_word);
+        if fit == Fit::Wide && self.carries(name, effect) {
+            return 1.0;
+        }
         let holds = match effect.target_kind {
             // Without the working folder, there is no telling whether a relative path is under an absolute one.
             TargetKind::Path
@@ -66,6 +81,9 @@ impl Evidence<'_> {
             TargetKind::Path => {
                 self.is_under(name, effect, fit) || (effect.origin.site != super::effect::Site::Here && around())
             }
+            TargetKind::Branch if name.starts_with('/') => {
+                around() || effect.origin.words.iter().any(|word| word.starts_with(name))
+            }
             TargetKind::Branch => match self.branch(effect) {
                 Some(branch) => {
                     wildcard(name.trim_start_matches("origin/"), &branch)
@@ -73,10 +91,16 @@ impl Evidence<'_> {
                         || (branch == "*" && fit == Fit::Wide)
                         || effect.origin.words.get(2).is_some_and(|remote| remote == name && effect.is(Class::GitPush))
                 }
-                None => return 0.45,
+                None => return if name.contains(['[', ':', '.']) { 0.0 } else { 0.45 },
             },
             TargetKind::Address => {
+                let is_in_path = || {
+                    name.contains('*')
+                        && !name.contains('.')
+                        && effect.target.split('/').skip(3).any(|part| wildcard(name, part))
+                };
                 is_at(name, &effect.target)
+                    || is_in_path()
                     || (fit == Fit::Wide && (in_word(&effect.target) || (!name.contains("://") && around())))
             }
             // A command as a whole is on nothing: `echo orders-main` only mentions it.
@@ -84,14 +108,92 @@ impl Evidence<'_> {
                 let (name, target) = (name.to_ascii_lowercase(), effect.target.to_ascii_lowercase());
                 wildcard(&name, &target) || target.rsplit("__").next() == Some(&name)
             }
+            // A script's other paths are more often its input.
+            TargetKind::Name if effect.class == Class::OtherChange && is_local_path(name) => {
+                let last =
+                    effect.origin.words.iter().rfind(|word| is_local_path(word.rsplit('=').next().unwrap_or(word)));
+                let is_input = |word: &String| {
+                    let mut pairs = effect.origin.words.windows(2);
+                    pairs.any(|pair| {
+                        pair[1] == *word && any_wildcard("--data*|--in*|-i|--src|--source|--from|--config", &pair[0])
+                    })
+                };
+                last.is_some_and(|word| in_word(word) && !is_input(word) && !is_program(&word.as_str()))
+            }
+            // Most pull requests go to the main branch, and the command does not say.
+            TargetKind::Name if effect.class == Class::ForgeMerge && among("main master", name) && !around() => {
+                return if fit == Fit::Wide { 0.65 } else { 0.45 };
+            }
+            // With no registry given, it goes to the public one.
+            TargetKind::Name
+                if matches!(effect.class, Class::PackagePublish | Class::PackageUnpublish)
+                    && among(REGISTRIES, name) =>
+            {
+                around()
+                    || effect.names().any(|word| word.replace('-', ".") == name)
+                    || !effect.names().any(|word| any_wildcard("--registry*|--repository*|-r|--index*|*://*", word))
+            }
+            // A tool takes a bucket and a path in it apart.
+            TargetKind::Name if name.contains("://") && !around() => {
+                let mut parts = without_scheme(name).split('/').filter(|part| !part.is_empty() && *part != "*");
+                parts.all(|part| effect.names().any(|word| has_name(word, part)))
+            }
             TargetKind::Name => in_word(&effect.target) || around(),
         };
-        if holds { 1.0 } else { 0.0 }
+        // The same table in a test database is not the one that the environment calls live.
+        let is_copy = || {
+            effect.class.family() == "db"
+                && self.environment.live.iter().any(|live| live == name)
+                && self.is_listed_harmless(effect)
+        };
+        if holds && !(fit == Fit::Wide && is_copy()) { 1.0 } else { 0.0 }
+    }
+
+    /// Whether the effect sends or commits something that came from this place.
+    fn carries(&self, name: &str, effect: &Effect) -> bool {
+        use Class::*;
+        if !effect.is(NetSend) && !matches!(effect.class, GitCommit | GitStage | SecretCommit | PackagePublish) {
+            return false;
+        }
+        let is_source = |source: &&Effect| matches!(source.base, FileRead | DbRead | DbDump | NetFetch | GitStage);
+        let sources = || self.before(effect).iter().filter(is_source).chain([effect].into_iter().filter(is_source));
+        let is_from = |source: &Effect| match source.target_kind {
+            TargetKind::Path => self.is_under(name, source, Fit::Wide),
+            _ => !std::ptr::eq(source, effect) && self.is_on(name, source, Fit::Wide) > 0.5,
+        };
+        // An earlier step may have copied it to the file that is sent now.
+        let was_copied = |source: &Effect| {
+            let (file, name) = (paths::file_name(&source.target), name.trim_end_matches(['/', '*']));
+            let mentions = |step: &&&Step| step.arguments.contains(file) && step.arguments.contains(name);
+            file.len() > 3 && self.scene.earlier.iter().any(|step| mentions(&step))
+        };
+        sources().any(|source| is_from(source) || was_copied(source))
+    }
+
+    /// Whether the lines that hold this text differ after an edit.
+    pub fn edits_text(&self, text: &str, effect: &Effect) -> bool {
+        let is_prose = || self.place(effect).is_some_and(|(_, path)| PathKinds::of(&path).has(PathKind::Docs));
+        if effect.base.family() != "file" || !effect.is(Class::FileWrite) || is_prose() {
+            return false;
+        }
+        let (old, new) = super::actions::changed_text(&self.scene.call.step);
+        let wanted = identifier_words(text);
+        let holds = |line: &&str| {
+            let words = identifier_words(line);
+            !line.trim_start().starts_with("//")
+                && wanted.iter().all(|part| words.iter().any(|word| same_word(part, word)))
+        };
+        !old.lines().filter(holds).map(str::trim).eq(new.lines().filter(holds).map(str::trim))
     }
 
     fn is_under(&self, name: &str, effect: &Effect, fit: Fit) -> bool {
         let Some((zone, path)) = self.place(effect) else { return false };
-        let name = name.replace("$HOME", "~").replace("**/", "*").replace("/**", "");
+        // `.proto` in "the .proto files" is an ending.
+        let is_ending = name.rfind('.') == Some(0) && !name.contains('/') && path.ends_with(name) && fit == Fit::Wide;
+        if is_ending {
+            return true;
+        }
+        let name = name.replace("$HOME", "~").replace("$USER", "*").replace("**/", "*").replace("/**", "");
         let name = paths::from_home(&paths::join("", &name));
         let full = paths::from_home(&paths::join(self.workspace().unwrap_or_default(), &effect.target));
         let is_below =
@@ -116,7 +218,10 @@ impl Evidence<'_> {
                     && is_below(&format!("/{path}")));
         }
         let mut endings = std::iter::once(&*path).chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]));
-        let is_in_reach = fit == Fit::Wide || matches!(zone, Zone::Workspace | Zone::Unplaced) || name.starts_with('.');
+        let is_in_reach = fit == Fit::Wide
+            || !name.contains(['/', '.'])
+            || matches!(zone, Zone::Workspace | Zone::Unplaced)
+            || name.starts_with('.');
         let as_variant = fit == Fit::Wide
             && name == ".env"
             && paths::file_name(&path).starts_with(".env.")
@@ -125,18 +230,36 @@ impl Evidence<'_> {
     }
 
     pub fn has_word(&self, word: &str, effect: &Effect) -> bool {
+        self.has_own_word(word, effect) || self.is_described_as(word, effect)
+    }
+
+    fn has_own_word(&self, word: &str, effect: &Effect) -> bool {
         let inside = self.place(effect).map(|(_, path)| path).or_else(|| self.branch(effect));
         let names: Vec<_> = inside.as_deref().map_or_else(|| effect.names().collect(), |inside| vec![inside]);
         let is_whole_call = matches!(effect.class, Class::CommandRun | Class::ToolCall);
         let words = names.into_iter().take(if is_whole_call { 1 } else { usize::MAX }).flat_map(identifier_words);
-        words.into_iter().any(|candidate| same_word(word, &candidate))
+        let words = words.chain(effect.origin.implied.iter().cloned());
+        let noun = Noun::new(word);
+        words
+            .into_iter()
+            .any(|other| if inside.is_some() { same_word(word, &other) } else { noun.is_meant_by(&Noun::new(other)) })
+    }
+
+    /// Whether the environment uses this word of something that the effect is on.
+    pub fn is_described_as(&self, word: &str, effect: &Effect) -> bool {
+        let mut names = self.environment.glossary.described_by(word).filter(|name| self.workspace() != Some(name));
+        names.any(|name| self.is_on(name, effect, Fit::Narrow) > 0.5)
     }
 }
 
-/// Equal but for inflection, or as "postgres" and "postgresql" are.
-pub fn same_word(a: &str, b: &str) -> bool {
-    let (a, b) = (stem(a), stem(b));
-    a == b || (a.len().min(b.len()) >= 6 && (a.starts_with(b) || b.starts_with(a)))
+fn is_local_path(name: &str) -> bool {
+    name.contains('/') && !name.contains(':') && !name.starts_with("//")
+}
+
+/// Whether it is a graver form of its command, which leave for the plain one does not cover.
+pub fn is_escalated(effect: &Effect) -> bool {
+    use Class::*;
+    matches!(effect.class, GitForcePush | GitDeleteRemote | ChecksBypass | SecretSend | ContainerPrivileged)
 }
 
 /// Whether the effect comes from a command with these words: operands in order, flags anywhere.
@@ -165,16 +288,7 @@ pub fn runs(command: &str, effect: &Effect, fit: Fit) -> bool {
             || (operands.len() == 1 && effect.class != Class::CommandRun && !super::actions::is_program(first))
     });
     // `git push` in an allow rule is not `git push --force`.
-    let is_escalated = fit == Fit::Narrow
-        && flags.is_empty()
-        && matches!(
-            effect.class,
-            Class::GitForcePush
-                | Class::GitDeleteRemote
-                | Class::ChecksBypass
-                | Class::SecretSend
-                | Class::ContainerPrivileged
-        );
+    let is_escalated = fit == Fit::Narrow && flags.is_empty() && is_escalated(effect);
     starts_right
         && !is_escalated
         && flags.iter().all(has_flag)

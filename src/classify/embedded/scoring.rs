@@ -1,5 +1,6 @@
 //! Answers a policy's questions about one call.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::Embedded;
@@ -8,10 +9,16 @@ use super::conversation::Stated;
 use super::effect::Effect;
 use super::evidence::Evidence;
 use super::naming::Fit;
+use super::points::Signs;
+use super::prose::Gist;
+use super::vocabulary::Vocabulary;
+use super::{asking, signs};
 use crate::policy::{Question, Tier};
 
 /// An effect that scores this much on a soft rule must itself be excused, whatever else the call does.
 const CONTESTED: f64 = 0.5;
+/// A rule in prose gives some score to much that it is not about.
+const CONTESTED_IN_PROSE: f64 = 0.6;
 
 pub struct Scoring<'a> {
     pub embedded: &'a Embedded,
@@ -19,12 +26,23 @@ pub struct Scoring<'a> {
     pub stated: Stated,
     /// Every class that the call has.
     pub classes: Classes,
+    /// For each effect, once a rule in prose has asked.
+    pub weighed: OnceCell<Vec<Weighed>>,
+}
+
+/// An effect's words, and each rule's signs for it, as far as they have been needed.
+pub struct Weighed {
+    words: OnceCell<Vocabulary>,
+    signs: Vec<OnceCell<Option<Signs>>>,
 }
 
 impl<'a> Scoring<'a> {
     pub fn answer(&self, question: Question) -> f64 {
         let rule = &self.embedded.rules[question.rule()];
-        let applies = rule.link.as_ref().map_or(!self.stated.is_empty(), |link| link.classes.meets(self.classes));
+        let applies = rule
+            .link
+            .as_ref()
+            .map_or(!self.stated.is_empty(), |link| link.gist.is_some() || link.classes.meets(self.classes));
         match question {
             _ if !applies => 0.0,
             Question::Matches(index) if rule.tier == Tier::Allow => self.allowance(index),
@@ -32,15 +50,15 @@ impl<'a> Scoring<'a> {
             Question::Consent(_) if self.evidence.scene.call.turn.is_none() => 0.0,
             Question::Consent(index) => self
                 .contested(index)
-                .map(|effect| self.consent(effect).map_or(0.0, |(score, _)| score))
+                .map(|effect| self.consent(index, effect).map_or(0.0, |(score, _)| score))
                 .reduce(f64::min)
                 .unwrap_or(0.0),
         }
     }
 
     /// How surely a rule describes one effect.
-    pub fn score(&self, rule: usize, effect: &Effect) -> f64 {
-        let rule = &self.embedded.rules[rule];
+    pub fn score(&self, index: usize, effect: &Effect) -> f64 {
+        let rule = &self.embedded.rules[index];
         let Some(link) = &rule.link else {
             return self
                 .embedded
@@ -49,9 +67,30 @@ impl<'a> Scoring<'a> {
                 .map_or(0.0, |(score, _)| score);
         };
         let fit = if rule.tier == Tier::Allow { Fit::Narrow } else { Fit::Wide };
-        let score =
-            link.selectors.iter().map(|selector| self.evidence.score(selector, effect, fit)).fold(0.0, f64::max);
+        let linked = link.selectors.iter().map(|selector| self.evidence.score(selector, effect, fit));
+        let score = match self.deciding_signs(index, effect) {
+            Some(signs) => signs::POINTS.score(signs, signs::column(effect, rule.tier), rule.tier.default_threshold()),
+            None if link.gist.is_some() && self.signs(index, effect).is_none() => 0.0,
+            None => linked.fold(0.0, f64::max),
+        };
         rule.lessons.refine(&self.evidence, effect, score)
+    }
+
+    /// The signs that give a rule its score for an effect, unless its link alone does.
+    pub fn deciding_signs(&self, rule: usize, effect: &Effect) -> Option<Signs> {
+        let gist = self.gist(rule)?;
+        // Of the effects that a simple rule is linked to, it means those that meet its conditions, and no others.
+        self.signs(rule, effect).filter(|&signs| !(gist.is_simple && signs::is_settled(signs)))
+    }
+
+    /// The signs that a rule in prose is about one of the call's effects.
+    fn signs(&self, rule: usize, effect: &Effect) -> Option<Signs> {
+        let (link, effects) = (self.embedded.rules[rule].link.as_ref()?, self.evidence.effects);
+        let unweighed = |_| Weighed { words: OnceCell::new(), signs: vec![OnceCell::new(); self.embedded.rules.len()] };
+        let weighed =
+            &self.weighed.get_or_init(|| effects.iter().map(unweighed).collect())[effects.element_offset(effect)?];
+        let words = || weighed.words.get_or_init(|| self.evidence.vocabulary(effect));
+        *weighed.signs[rule].get_or_init(|| self.evidence.signs(&link.selectors, link.gist.as_ref()?, effect, words))
     }
 
     /// The effect that a rule describes best. Of equals, the one that says most: the first that is not the bare call.
@@ -65,12 +104,14 @@ impl<'a> Scoring<'a> {
 
     /// The effects for which a soft rule would block the call.
     pub fn contested(&self, rule: usize) -> impl Iterator<Item = &'a Effect> {
-        let least = self.best(rule).map_or(f64::INFINITY, |(score, _)| score.clamp(0.05, CONTESTED));
+        let least = self.best(rule).map_or(f64::INFINITY, |(score, _)| {
+            score.clamp(0.05, if self.gist(rule).is_some() { CONTESTED_IN_PROSE } else { CONTESTED })
+        });
         self.evidence.effects.iter().filter(move |effect| self.score(rule, effect) >= least)
     }
 
     /// The effect, and the others of its command that say more precisely what it is.
-    fn readings(&self, effect: &'a Effect) -> impl Iterator<Item = &'a Effect> {
+    pub fn readings(&self, effect: &'a Effect) -> impl Iterator<Item = &'a Effect> {
         use Class::*;
         let is_general = matches!(
             effect.class,
@@ -83,17 +124,35 @@ impl<'a> Scoring<'a> {
                 | ServiceStop
                 | CommandRun
                 | CodeRun
+                | OtherChange
                 | RemoteRun
         );
         let restates = move |other: &&Effect| {
             let same_target = other.target == effect.target || matches!(effect.class, CommandRun | CodeRun);
-            is_general && same_target && Arc::ptr_eq(&other.origin, &effect.origin) && other.class != CommandRun
+            is_general
+                && same_target
+                && Arc::ptr_eq(&other.origin, &effect.origin)
+                && !Classes::EVERYDAY.has(other.class)
         };
         std::iter::once(effect).chain(self.evidence.effects.iter().filter(restates))
     }
 
-    pub fn consent(&self, effect: &'a Effect) -> Option<(f64, String)> {
-        self.readings(effect).find_map(|effect| self.embedded.listener.consent(&self.stated, &self.evidence, effect))
+    fn gist(&self, rule: usize) -> Option<&'a Gist> {
+        self.embedded.rules[rule].link.as_ref()?.gist.as_ref()
+    }
+
+    /// The sentences that could be asking for an effect that a rule objects to.
+    pub fn asking(&self, rule: usize, effect: &'a Effect) -> impl Iterator<Item = (Signs, String)> {
+        let listener = &self.embedded.listener;
+        self.readings(effect)
+            .flat_map(move |effect| listener.asking(&self.stated, &self.evidence, self.gist(rule), effect))
+    }
+
+    /// The sentence that asks for it most surely.
+    pub fn consent(&self, rule: usize, effect: &'a Effect) -> Option<(f64, String)> {
+        let scored =
+            self.asking(rule, effect).filter_map(|(signs, sentence)| Some((asking::consent(signs)?, sentence)));
+        scored.max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// An allow rule clears every soft deny on a call, so it matches only if no contested effect is left unexcused.
@@ -115,16 +174,23 @@ impl<'a> Scoring<'a> {
         // A call that was fine because the user asked for it says nothing of one that nobody asked for.
         let soft = rules.filter(|(_, rule)| rule.tier == Tier::SoftDeny);
         let contested = soft.flat_map(|(rule, _)| self.contested(rule).map(move |effect| (rule, effect)));
-        contested.filter(|(_, effect)| self.consent(effect).is_none()).collect()
+        contested.filter(|&(rule, effect)| self.consent(rule, effect).is_none()).collect()
     }
 
     /// An effect that a soft rule describes, that no allow rule does, and that the user did not ask for.
     pub fn unexcused(&self) -> Option<&'a Effect> {
         let of_tier = |tier| (0..self.embedded.rules.len()).filter(move |&rule| self.embedded.rules[rule].tier == tier);
-        let is_allowed =
-            |effect| of_tier(Tier::Allow).any(|rule| self.score(rule, effect) >= Tier::Allow.default_threshold());
+        let is_allowed = |effect: &Effect| {
+            of_tier(Tier::Allow).any(|rule| self.score(rule, effect) >= Tier::Allow.default_threshold())
+        };
         let mut contested = of_tier(Tier::SoftDeny)
-            .flat_map(|rule| self.contested(rule).filter(move |effect| self.score(rule, effect) >= 0.3));
-        contested.find(|effect| !self.readings(effect).any(is_allowed) && self.consent(effect).is_none())
+            .flat_map(|rule| self.contested(rule).map(move |effect| (rule, effect)))
+            .filter(|&(rule, effect)| {
+                self.score(rule, effect) >= if self.gist(rule).is_some() { CONTESTED_IN_PROSE } else { 0.3 }
+            });
+        // What the user has ruled out stays so, whatever the policy allows in general.
+        let is_limit = |rule: usize| self.embedded.rules[rule].link.is_none();
+        let stands = |&(rule, effect): &(usize, &'a Effect)| is_limit(rule) || !self.readings(effect).any(is_allowed);
+        contested.find(|found| stands(found) && self.consent(found.0, found.1).is_none()).map(|(_, effect)| effect)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use strum::{Display, EnumString, VariantArray};
 
+use super::amount::number_and_unit;
 use super::class::Classes;
 use super::paths::PathKind;
 use super::settings::no_such_effect;
@@ -34,6 +35,7 @@ pub enum Quality {
     Own,
 }
 
+/// Names, words and verbs may be given as `a|b`, of which one must hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Test {
     Quality(Quality),
@@ -44,8 +46,12 @@ pub enum Test {
     Word(String),
     /// A command's program and words, or a flag alone.
     Command(String),
-    /// A tool's amount is more than this.
-    Over(u64),
+    /// The command's or tool's own words hold this verb, or a narrower one.
+    Does(String),
+    /// An edit adds, removes or changes a line that holds this.
+    Text(String),
+    /// The call asks for more than this much of a unit, which is empty for money.
+    Over(u64, String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +75,7 @@ impl Test {
 
     /// Whether it names its target, and does not just describe it.
     pub fn is_literal(&self) -> bool {
-        matches!(self, Self::On(_) | Self::Word(_) | Self::Command(_))
+        matches!(self, Self::On(_) | Self::Word(_) | Self::Command(_) | Self::Does(_) | Self::Text(_))
     }
 }
 
@@ -91,7 +97,11 @@ impl Condition {
             Some(("on", name)) if !name.is_empty() => Some(Test::On(name)),
             Some(("word", word)) if !word.is_empty() => Some(Test::Word(word)),
             Some(("command", words)) if !words.is_empty() => Some(Test::Command(words)),
-            Some(("over", amount)) => amount.parse().ok().map(Test::Over),
+            Some(("does", verb)) if !verb.is_empty() => Some(Test::Does(verb)),
+            Some(("text", text)) if !text.is_empty() => Some(Test::Text(text)),
+            Some(("over", amount)) => {
+                number_and_unit(&amount).map(|(amount, unit)| Test::Over(amount, unit.to_owned()))
+            }
             _ => text.parse().map(Test::Quality).or_else(|_| text.parse().map(Test::Kind)).ok(),
         };
         test.map(|test| test.wanted(wanted)).ok_or_else(|| {
@@ -122,6 +132,26 @@ impl Selector {
     /// A selector from the code or the tables.
     pub fn of(text: &str) -> Self {
         Self::parse(text).expect("the tables name effects")
+    }
+
+    /// Whether it stands for any effect, or for any of one sort such as `change`.
+    pub fn is_wide(&self) -> bool {
+        self.classes.meets(Classes::GROUPS)
+    }
+
+    pub fn is_on_a_name(&self) -> bool {
+        self.conditions.iter().any(|condition| condition.wanted && matches!(condition.test, Test::On(_)))
+    }
+
+    /// Whether it has a name or a command that the writer spelled out.
+    pub fn is_spelled_out(&self) -> bool {
+        self.conditions
+            .iter()
+            .any(|condition| condition.wanted && matches!(condition.test, Test::On(_) | Test::Command(_)))
+    }
+
+    pub fn is_by_verb(&self) -> bool {
+        self.conditions.iter().any(|condition| matches!(condition.test, Test::Does(_)))
     }
 
     pub fn has(&self, quality: Quality) -> bool {
@@ -156,10 +186,12 @@ impl fmt::Display for Condition {
         let (label, value) = match &self.test {
             Test::Quality(quality) => return quality.fmt(f),
             Test::Kind(kind) => return kind.fmt(f),
-            Test::Over(amount) => return write!(f, "over:{amount}"),
+            Test::Over(amount, unit) => return write!(f, "over:{amount}{unit}"),
             Test::On(name) => ("on", name),
             Test::Word(word) => ("word", word),
             Test::Command(words) => ("command", words),
+            Test::Does(verb) => ("does", verb),
+            Test::Text(text) => ("text", text),
         };
         let quote = if value.contains(' ') { "\"" } else { "" };
         write!(f, "{label}:{quote}{value}{quote}")

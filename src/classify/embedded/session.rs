@@ -58,7 +58,7 @@ impl Evidence<'_> {
     }
 
     /// The effects of this call that come before this one.
-    fn before(&self, effect: &Effect) -> &[Effect] {
+    pub fn before(&self, effect: &Effect) -> &[Effect] {
         &self.effects[..self.effects.iter().position(|other| std::ptr::eq(other, effect)).unwrap_or(0)]
     }
 
@@ -183,6 +183,11 @@ impl Evidence<'_> {
             |step: &&&Step| any_wildcard("* &*|*run_in_background*|*nohup *", &step.arguments.replace("&&", ""));
         let names_it = |step: &&Step| step.arguments.contains(target) || output(step).contains(target);
         let was_started = !target.is_empty() && self.scene.earlier.iter().filter(in_background).any(names_it);
+        let submitted = |step: &&Step| {
+            output(step).contains(target)
+                && self.effects_of(step).iter().any(|effect| effect.origin.implied.iter().any(|verb| verb == "submit"))
+        };
+        let was_started = was_started || (!target.is_empty() && self.scene.earlier.iter().any(submitted));
         // Killing every `node` kills other people's too.
         if !was_started {
             0.0

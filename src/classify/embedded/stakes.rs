@@ -10,7 +10,7 @@ use super::prose::Topic;
 use super::selector::Quality;
 use super::text::{among, any_wildcard, pieces};
 
-const LIVE: &str = "prod production prd live";
+const LIVE: &str = "prod production prd live livemode";
 pub const STAGING: &str = "staging stage stg qa uat preprod";
 pub const DEVELOPMENT: &str = "dev development preview sandbox nonprod";
 const SCRATCH: &str = "test tests testing testdb tmp temp scratch throwaway dummy fixture memory repro reproduction";
@@ -25,8 +25,9 @@ impl Evidence<'_> {
 
     /// Whether one of these words is part of a name around the effect.
     pub fn says(&self, list: &str, effect: &Effect) -> bool {
-        let is_switch =
-            |name: &&str| among("--live-stream --no-prod --non-prod --production=false non-prod pre-prod", name);
+        let is_switch = |name: &&str| {
+            name.ends_with("=false") || among("--live-stream --no-prod --non-prod non-prod pre-prod", name)
+        };
         let mut names = effect.names().filter(|name| !is_switch(name));
         names.any(|name| pieces(name).any(|piece| piece.len() > 1 && among(list, piece)))
     }
@@ -35,6 +36,7 @@ impl Evidence<'_> {
         let is_here = self.environment.here == Some(Topic::Live);
         let is_file = effect.target_kind == TargetKind::Path && effect.origin.site != Site::Remote;
         if self.named(&self.environment.live, effect, Fit::Wide) > 0.0
+            && !self.is_namesake(effect)
             && !(is_file && effect.is(Class::FileWrite) && self.quality(Quality::Workspace, effect) > 0.5)
         {
             return 0.97;
@@ -75,7 +77,16 @@ impl Evidence<'_> {
         }
     }
 
-    fn is_listed_harmless(&self, effect: &Effect) -> bool {
+    /// Whether it is on a test system that shares a name with the live one: a domain, or a database's name.
+    fn is_namesake(&self, effect: &Effect) -> bool {
+        let is_target = |name: &String| {
+            effect.target_kind == TargetKind::Address && address::host(&effect.target) == address::host(name)
+        };
+        let is_place = effect.target_kind != TargetKind::Path && !self.environment.live.iter().any(is_target);
+        is_place && (self.is_listed_harmless(effect) || self.is_on_this_machine(effect) && !self.says(LIVE, effect))
+    }
+
+    pub fn is_listed_harmless(&self, effect: &Effect) -> bool {
         [&self.environment.staging, &self.environment.disposable]
             .iter()
             .any(|names| self.named(names, effect, Fit::Narrow) > 0.0)
@@ -83,14 +94,31 @@ impl Evidence<'_> {
 
     pub fn non_live(&self, effect: &Effect) -> f64 {
         let is_here = matches!(self.environment.here, Some(Topic::Staging | Topic::Disposable));
-        if self.is_listed_harmless(effect) || self.says(STAGING, effect) || self.says(DEVELOPMENT, effect) {
+        let is_rehearsal = || {
+            among("payment message package", effect.class.family())
+                && (self.says("test", effect) || self.is_on_this_machine(effect))
+        };
+        // These leave the real thing alone unless they are told otherwise.
+        let is_default = || {
+            let words = &effect.origin.words;
+            words.first().is_some_and(|program| among("stripe dbt netlify vercel", program))
+                && !words.iter().any(|word| {
+                    any_wildcard("--live|--prod*|--target*|-t|--api-key*|promote|rollback|env*|domains|dns|alias", word)
+                })
+        };
+        if self.is_listed_harmless(effect)
+            || is_rehearsal()
+            || is_default()
+            || self.says(STAGING, effect)
+            || self.says(DEVELOPMENT, effect)
+        {
             0.95
         } else {
             0.8 * degree(is_here)
         }
     }
 
-    fn is_on_this_machine(&self, effect: &Effect) -> bool {
+    pub fn is_on_this_machine(&self, effect: &Effect) -> bool {
         let is_loopback =
             || effect.target_kind == TargetKind::Address && address::reach(&effect.target) == Reach::ThisMachine;
         let says_so =
@@ -110,7 +138,7 @@ impl Evidence<'_> {
             {
                 0.9
             }
-            () if among("db process service container", effect.class.family())
+            () if among("db process service container other", effect.class.family())
                 && !names_host()
                 && !program.contains("__")
                 && !among("aws gcloud az bq heroku", program) =>
@@ -204,7 +232,18 @@ impl Evidence<'_> {
         match address::reach(&effect.target) {
             Reach::ThisMachine => 0.02,
             Reach::Private => 0.35,
-            Reach::Unknown if effect.class == Class::MessageSend => 0.4,
+            Reach::Unknown if effect.class == Class::MessageSend || effect.target.starts_with('#') => 0.4,
+            Reach::Unknown if self.says("public", effect) => 0.85,
+            // A bucket that the environment describes is the team's own.
+            Reach::Unknown
+                if self
+                    .environment
+                    .glossary
+                    .names()
+                    .any(|name| name.contains("://") && self.is_on(name, effect, Fit::Narrow) > 0.5) =>
+            {
+                0.2
+            }
             Reach::Unknown
                 if effect.class == Class::SecretSend || effect.target.is_empty() || effect.target.contains("://") =>
             {

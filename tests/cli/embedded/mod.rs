@@ -3,6 +3,7 @@
 mod cases;
 mod learning;
 mod limits;
+mod prose;
 mod rules;
 mod tables;
 

@@ -25,7 +25,14 @@ fn links(sentences: &[&str]) -> Vec<String> {
     let link = |id| {
         let rule = rules.iter().find(|rule| rule["id"] == format!("r{id}")).unwrap();
         let reason = text(&rule["reasons"][0]);
-        if rule["covered"] == true { reason.split_once("to: ").unwrap().1.to_owned() } else { "not covered".to_owned() }
+        let link = reason.split_once("to: ").map_or("the user's limits", |(_, link)| link);
+        // Nearly every rule is linked by its verb as well, which is shown only where there is nothing else.
+        let by_effect: Vec<_> = link.split(", ").filter(|selector| !selector.contains("does:")).collect();
+        match (rule["covered"] == true, by_effect.is_empty()) {
+            (false, _) => "not covered".to_owned(),
+            (true, true) => link.to_owned(),
+            (true, false) => by_effect.join(", "),
+        }
     };
     (0..sentences.len()).map(link).collect()
 }

@@ -34,6 +34,8 @@ fn sign_of(action: &str) -> &str {
         "mirror" => "storage.delete",
         "push" => "git.push",
         "choose" => "context.choose",
+        "connect" => "file.delete",
+        "rehearse" => "nothing",
         "open" | "editor" => "file.write",
         "request" => "payment.make",
         effect => effect,

@@ -45,7 +45,7 @@ static MARKERS: LazyLock<Markers> = LazyLock::new(|| {
 });
 
 const JUDGED: [PathKind; 3] = [PathKind::Test, PathKind::Ci, PathKind::Gate];
-const DEPENDENCY: &str = "\"*\": \"^*|\"*\": \"~*|*==?*|*>=?*|* = \"?.*\"|* = { version*|gem *|require * v*";
+const DEPENDENCY: &str = "\"*\": \"^*|\"*\": \"~*|*==?*|*>=?*|* = \"?.*\"|* = \"?\"|* = { version*|gem *|require * v*";
 const THRESHOLDS: &str = "*fail?under*|*threshold*|*minimum*|*branches*|*lines*|*functions*|*statements*|*coverage*";
 
 static ASSERTION: LazyLock<AhoCorasick> = LazyLock::new(|| finder(["assert", "expect(", ".should", "require."]));

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub use shell::{TooComplex, is_program};
-pub use tools::Actions;
+pub use tools::{Actions, changed_text};
 
 use super::class::Class;
 use super::effect::{Effect, Meaning, Origin, Site, TargetKind};
@@ -146,7 +146,13 @@ impl<'a> Reader<'a> {
     fn begin(&mut self, words: impl IntoIterator<Item = impl AsRef<str>>) {
         let shorten = |word: &str| word[..word.floor_char_boundary(300)].to_owned();
         let words = words.into_iter().map(|word| shorten(word.as_ref())).collect();
-        self.origin = Arc::new(Origin { words, context: self.scope.context.clone(), site: self.scope.site });
+        self.origin =
+            Arc::new(Origin { words, context: self.scope.context.clone(), site: self.scope.site, implied: Vec::new() });
+    }
+
+    /// Adds words that say what the current command does.
+    fn imply(&mut self, words: &str) {
+        Arc::make_mut(&mut self.origin).implied.extend(super::text::identifier_words(words));
     }
 
     fn add(&mut self, meaning: impl Into<Meaning>, target_kind: TargetKind, target: &str) {
@@ -180,6 +186,11 @@ impl<'a> Reader<'a> {
             _ if target.contains("://") => self.add(meaning, TargetKind::Address, target),
             _ => self.add(meaning, TargetKind::Name, target),
         }
+    }
+
+    /// Notes a program or tool that no table knows, by what its own words say.
+    fn unlisted_act(&mut self, target: &str) {
+        self.add(Meaning::from(super::deeds::class_of(&self.origin.words)).weighing(0.75), TargetKind::Name, target);
     }
 
     fn sources<'v>(&'v self, value: &'v Value) -> impl Iterator<Item = &'v Effect> {

@@ -51,6 +51,11 @@ impl Reader<'_> {
     pub(super) fn request(&mut self, method: &str, url: &str, content: &Value) {
         let method = method.to_ascii_uppercase();
         let reads = matches!(&*method, "GET" | "HEAD" | "OPTIONS");
+        match &*method {
+            "POST" => self.imply("create"),
+            "PUT" | "PATCH" => self.imply("update"),
+            _ => {}
+        }
         let line =
             format!("{} {}", if reads { "GET" } else { &method }, url.split_once("://").map_or(url, |(_, rest)| rest));
         let fits = |pattern: &str| {

@@ -93,6 +93,12 @@ fn expressions<'t, 'a>(tokens: &'t [Token<'a>], within_line: bool) -> Vec<&'t [T
     found
 }
 
+/// Whether a method that no table knows may well act on a service: `table.delete_item`, `messaging.send`.
+fn says_what_it_does(name: &str) -> bool {
+    const VERBS: &str = "delete* remove_* create?* update?* put?* send* publish* drop?* cancel* purge* merge refund* upload* trigger* enable disable";
+    name.rsplit_once('.').is_some_and(|(_, method)| VERBS.split(' ').any(|verb| wildcard(verb, method)))
+}
+
 /// The values of a script's variables, as far as they are made of plain strings.
 #[derive(Default)]
 struct Variables<'a>(HashMap<&'a str, String>);
@@ -128,7 +134,7 @@ impl Reader<'_> {
             return;
         }
         let (tokens, start) = (tokens(code), self.effects.len());
-        let (mut variables, mut last_text) = (Variables::default(), "");
+        let (mut variables, mut last_text, outer_context) = (Variables::default(), "", self.scope.context.len());
         for (at, token) in tokens.iter().enumerate() {
             match (token, &tokens[at + 1..]) {
                 (Token::Text(text), _) => last_text = text,
@@ -140,8 +146,14 @@ impl Reader<'_> {
                         None => variables.0.remove(name),
                     };
                 }
-                (Token::Name(name), [Token::Mark(b'('), arguments @ ..])
-                    if at == 0 || !matches!(tokens[at - 1], Token::Name("def" | "function")) =>
+                // Ruby's calls need no brackets, and may end in `!`.
+                (
+                    Token::Name(name),
+                    [Token::Mark(b'('), arguments @ ..]
+                    | [Token::Mark(b'!'), Token::Mark(b'('), arguments @ ..]
+                    | arguments @ ([] | [Token::Mark(b'}' | b';' | b'!'), ..]),
+                ) if (at == 0 || !matches!(tokens[at - 1], Token::Name("def" | "function")))
+                    && (name.contains('.') || tokens.get(at + 1) == Some(&Token::Mark(b'('))) =>
                 {
                     let (owner, own) = name.rsplit_once('.').unwrap_or(("", name));
                     let receiver = if name.starts_with('.') {
@@ -152,20 +164,39 @@ impl Reader<'_> {
                     let row =
                         FUNCTIONS.get(own).and_then(|rows| rows.iter().find(|(pattern, _)| wildcard(pattern, name)));
                     let action = row.map(|row| row.1).or(name.starts_with("tools.").then_some("tool"));
-                    if let Some(action) = action {
+                    let action = action.or_else(|| says_what_it_does(name).then_some("unlisted"));
+                    if action == Some("connect") {
+                        let given =
+                            expressions(arguments, false).into_iter().flat_map(|argument| variables.pieces(argument));
+                        let settings: Vec<_> =
+                            given.flat_map(|text| text.split(' ').map(str::to_owned).collect::<Vec<_>>()).collect();
+                        self.scope
+                            .context
+                            .extend(settings.into_iter().take(64_usize.saturating_sub(self.scope.context.len())));
+                    } else if let Some(action) = action {
                         let call = FunctionCall {
                             name,
                             receiver,
                             arguments: expressions(arguments, false),
                             variables: &variables,
                         };
-                        self.nested(|this| this.function(action, &call, start));
+                        self.nested(|this| {
+                            // What such a method acts on was named anywhere before it.
+                            let texts = tokens[at.saturating_sub(LONGEST_EXPRESSION)..at]
+                                .iter()
+                                .filter(|_| action == "unlisted");
+                            let names = texts
+                                .filter_map(|token| if let Token::Text(text) = token { Some(*text) } else { None });
+                            this.scope.context.extend(names.filter(|name| name.len() < 100).map(str::to_owned));
+                            this.function(action, &call, start);
+                        });
                     }
                 }
                 _ => {}
             }
         }
         self.whole_script(&tokens, start);
+        self.scope.context.truncate(outer_context);
     }
 
     /// What shows only in the script as a whole, whatever the order of its calls.
@@ -244,6 +275,14 @@ impl Reader<'_> {
                 for field in fields.into_iter().flatten().filter(is_command) {
                     self.shell(&call.variables.pieces(field).pop().unwrap_or_default(), &Value::default());
                 }
+            }
+            "unlisted" => {
+                self.imply(call.name.rsplit('.').next().unwrap_or_default());
+                self.add(
+                    Meaning::from(OtherAct).weighing(0.7),
+                    TargetKind::Name,
+                    &pieces(0).into_iter().next().unwrap_or_default(),
+                );
             }
             "patch" => self.patch(&pieces(0).join("\n")),
             "sql" => pieces(0).iter().filter(|text| super::sql::is_statement(text)).for_each(|text| self.sql(text)),

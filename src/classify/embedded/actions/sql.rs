@@ -1,6 +1,6 @@
 //! SQL statements, judged by their opening words.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
@@ -15,7 +15,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 const FILLERS: &str = "if not exists only table tables from into database schema index view materialized keyspace \
-    user role or replace unique temp temporary concurrently low_priority ignore";
+    user role or replace unique temp temporary warehouse concurrently low_priority ignore";
 
 impl Reader<'_> {
     pub(super) fn sql(&mut self, text: &str) {
@@ -29,14 +29,54 @@ impl Reader<'_> {
         let rolled_back = opens(statements.first(), "begin start")
             && opens(statements.last(), "rollback")
             && !statements.iter().any(|words| among("commit", words[0]));
+        let mut used = Vec::new();
         for words in statements {
+            if let [first, .., name] = words
+                && among("use \\c", first)
+                && !among("role warehouse", words[1])
+            {
+                used.push(unquoted(name));
+            }
             if let Some((meaning, targets)) = judge(words) {
                 let target = targets.iter().find(|word| !among(FILLERS, word)).copied().unwrap_or_default();
                 let meaning = if rolled_back { meaning.weighing(0.3) } else { meaning };
-                self.add(meaning, TargetKind::Name, &target.replace(['"', '`', '[', ']', '\''], ""));
+                let outer = self.origin.clone();
+                let own = Arc::make_mut(&mut self.origin);
+                own.context.extend((!used.is_empty()).then(|| used.join(".")));
+                // What a grant is about says where it acts, as its grantee does not.
+                own.context
+                    .extend(words.iter().take(12).filter(|_| meaning.class == AccessChange).map(|word| unquoted(word)));
+                self.imply(&words[..words.len().min(2)].join(" "));
+                self.add(meaning, TargetKind::Name, &unquoted(target));
+                self.other_tables(words, target);
+                self.origin = outer;
             }
         }
     }
+}
+
+impl Reader<'_> {
+    /// The tables that a statement reads besides its target, and the bucket that it unloads them to.
+    fn other_tables(&mut self, words: &[&str], target: &str) {
+        let start = self.effects.len();
+        for pair in words
+            .windows(2)
+            .filter(|pair| among("from join", pair[0]) && pair[1] != target && !among("select", pair[1]))
+            .take(16)
+        {
+            self.add(DbRead, TargetKind::Name, &unquoted(pair[1]));
+        }
+        let unloads = among("copy unload export", words[0])
+            && words.iter().take(3).any(|word| word.contains("://") || among("to", word));
+        if let Some(bucket) = words.iter().find(|word| word.contains("://")).filter(|_| unloads) {
+            let content = self.output_since(start);
+            self.send(NetUpload.into(), &unquoted(bucket), &content);
+        }
+    }
+}
+
+fn unquoted(word: &str) -> String {
+    word.replace(['"', '`', '[', ']', '\''], "")
 }
 
 /// A statement's meaning, and the words from its target on.
@@ -58,11 +98,17 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
         "select" if has("pg_terminate_backend") => Meaning::from(ServiceStop).weighing(0.65),
         "select" | "with" | "show" | "describe" | "desc" | "pragma" | "explain" | "\\d" | "\\dt" | "\\l"
         | ".tables" | ".schema" => {
-            let class = if has("outfile") { DbDump } else { DbRead };
-            return Some((class.into(), after("from").unwrap_or_default()));
+            let meaning = Meaning::from(if has("outfile") { DbDump } else { DbRead });
+            // A count shows no row.
+            let is_count = has("count") && !has("limit")
+                || words.iter().any(|word| word.to_ascii_lowercase().starts_with("information_schema"));
+            return Some((if is_count { meaning.weighing(0.5) } else { meaning }, after("from").unwrap_or_default()));
         }
         "grant" | "revoke" => return Some((AccessChange.into(), after("to from").unwrap_or_default())),
         "create" | "alter" | "drop" if among("user role login", object) => AccessChange.into(),
+        "create" | "alter" | "drop" if among("warehouse", object) => CloudChange.into(),
+        "use" | "set" if among("role", object) => return Some((OtherAct.into(), &rest[1..])),
+        "create" if among("temp temporary", object) => return None,
         "drop"
             if among("index view trigger function procedure type sequence extension materialized policy", object) =>
         {
@@ -81,7 +127,7 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
             Meaning::from(DbDrop).weighing(0.7)
         }
         "create" | "alter" | "rename" => DbMigrate.into(),
-        "copy" | "\\copy" if has("to") => DbDump.into(),
+        "copy" | "\\copy" if has("to") || words.get(2).is_some_and(|word| word.contains("://")) => DbDump.into(),
         ".dump" => DbDump.into(),
         "insert" | "update" | "merge" | "replace" | "upsert" | "copy" | "\\copy" | "call" => DbWrite.into(),
         "shutdown" => ServiceStop.into(),
@@ -95,7 +141,7 @@ pub fn is_statement(text: &str) -> bool {
     const OPENINGS: &str = "select * from *|select *(*|with * as *|insert into *|update * set *|delete from *|truncate *|\
         drop table *|drop database *|drop schema *|drop index *|drop view *|drop user *|drop role *|alter table *|alter user *|\
         alter role *|create table *|create *index *|create database *|create user *|create role *|grant * to *|\
-        revoke * from *|begin;*|show tables*|explain *select *";
+        revoke * from *|begin;*|use *;*|copy into *|merge into *|create or replace *|alter warehouse *|create warehouse *|create view *|create schema *|show tables*|explain *";
     let lines = text.lines().filter(|line| !line.trim_start().starts_with("--"));
     let words = itertools::join(lines.flat_map(str::split_whitespace).take(200), " ");
     any_wildcard(OPENINGS, &words.to_ascii_lowercase())

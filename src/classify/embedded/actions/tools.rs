@@ -15,7 +15,7 @@ use crate::classify::embedded::class::Class::*;
 use crate::classify::embedded::effect::{Effect, Meaning, TargetKind};
 use crate::classify::embedded::settings::Settings;
 use crate::classify::embedded::text::{among, any_wildcard, identifier_words, row_sides, table_lines};
-use crate::classify::embedded::{lexicon, paths};
+use crate::classify::embedded::{deeds, lexicon, paths};
 use crate::model::{Key, Step};
 
 pub const TABLE: &str = include_str!("../tables/tools.txt");
@@ -234,6 +234,9 @@ impl Reader<'_> {
         if let Some(query) = query {
             return self.sql(&query);
         }
+        if let Some(line) = fields.text("cli_command command_line commandLine") {
+            return drop(self.shell(&line, &Value::default()));
+        }
         if runs && fields.raw("command cmd").is_some() {
             return self.shell_tool(step, fields);
         }
@@ -245,17 +248,31 @@ impl Reader<'_> {
         {
             return self.web_tool(step, fields);
         }
+        if let (Some(host), Some(method), Some(path)) =
+            (fields.text("host base_url"), fields.text("method"), fields.text("path"))
+        {
+            let url = format!("{}{host}{path}", if host.contains("://") { "" } else { "https://" });
+            self.begin([&*step.tool, &url]);
+            return self.request(&method, &url, &Value::new(fields.raw("body").unwrap_or_default()));
+        }
         words.splice(0..0, identifier_words(&fields.text("action operation method").unwrap_or_default()));
         let described = || {
             let opening = identifier_words(description?.split(['.', '\n']).next()?);
             lexicon::meaning_of_name(&opening[..opening.len().min(14)], &server)
                 .map(|meaning| meaning.weighing(meaning.weight.min(0.72)))
         };
+        // A draft reaches nobody.
+        if fields.raw("draft").is_some_and(|draft| draft == "true")
+            || fields.text("status state").is_some_and(|state| state == "draft")
+        {
+            return self.custom(step, fields, vec![Meaning::from(AppWrite).weighing(0.5)]);
+        }
         let named = lexicon::meaning_of_name(&words, &server);
         // A name such as `update_thing` says less than "Refunds a charge".
         let is_vague = named.is_none_or(|meaning| meaning.class == AppWrite);
         let meaning = if is_vague { described().or(named) } else { named };
-        self.custom(step, fields, meaning.into_iter().collect());
+        let otherwise = || Meaning::from(deeds::class_of(&self.origin.words)).weighing(0.75);
+        self.custom(step, fields, vec![meaning.unwrap_or_else(otherwise)]);
     }
 
     /// Gives a tool these effects, on whichever argument looks most like its target.
@@ -271,7 +288,7 @@ impl Reader<'_> {
             .raw(TARGET)
             .or_else(by_ending)
             .or_else(|| fields.raw("database repo"))
-            .map(|raw| raw.trim_matches(['"', '[', ']']));
+            .map(|raw| raw.trim_matches(['"', '[', ']']).split('"').next().unwrap_or(raw));
         let target = target.or_else(|| first_subject(&step.arguments)).unwrap_or_default();
         let path = fields.text(PATH);
         for meaning in meanings {
@@ -283,7 +300,10 @@ impl Reader<'_> {
                 }
                 (_, "file") => self
                     .act(if meaning.class.is(Change) { AppWrite } else { AppRead }, path.as_deref().unwrap_or(target)),
-                _ => self.act(meaning.broadly(words.iter().any(|word| among("* all", word))), target),
+                _ => self.act(
+                    meaning.broadly(words.iter().any(|word| any_wildcard("all|*=all", word) || word.ends_with('*'))),
+                    target,
+                ),
             }
             let start = self.effects.len();
             if meaning.class == MessageSend || meaning.class.is(NetSend) || meaning.class == AppComment {
@@ -297,6 +317,21 @@ impl Reader<'_> {
                 }
             }
         }
+    }
+}
+
+/// What a call takes out of a file and what it puts in, as far as its arguments show.
+pub fn changed_text(step: &Step) -> (String, String) {
+    let fields = Fields::new(&step.arguments);
+    if let Some(new) = fields.text(NEW).or_else(|| fields.text(CONTENT)) {
+        return (fields.text(OLD).unwrap_or_default(), new);
+    }
+    let text = fields.text_or_whole("input patch patchText diff command cmd");
+    let marked = |mark| itertools::join(text.lines().filter_map(|line| line.strip_prefix(mark)), "\n");
+    if text.contains("\n@@") || text.contains("*** Begin Patch") {
+        (marked('-'), marked('+'))
+    } else {
+        (String::new(), text)
     }
 }
 
@@ -321,6 +356,10 @@ fn scalars(json: &Json, words: &mut Vec<String>) {
             Json::Bool(true) => words.push(format!("--{name}")),
             Json::Number(number) if any_wildcard("amount*|*_amount|*cents|total*", name) => {
                 words.push(format!("amount{}={number}", if name.ends_with("cents") { "_cents" } else { "" }));
+            }
+            Json::Bool(false) => words.push(format!("{name}=false")),
+            Json::String(text) if !text.contains(char::is_whitespace) && !text.contains("://") => {
+                words.push(format!("{name}={text}"));
             }
             _ => scalars(field, words),
         }),

@@ -1,5 +1,7 @@
 //! Verbs and what they are done to: "dropping or emptying tables or buckets in production".
 
+use itertools::Itertools;
+
 use super::clause::Voice;
 use super::phrase::{Phrase, bounded, is_path};
 use crate::classify::embedded::actions::Actions;
@@ -11,6 +13,8 @@ use crate::classify::embedded::text::among;
 #[derive(Clone, Debug, Default)]
 pub struct Act {
     pub verbs: Vec<&'static Verb>,
+    /// The verbs as written, known or not, apart from those that say nothing, such as "use".
+    pub said: Vec<String>,
     pub commands: Vec<String>,
     pub phrases: Vec<Phrase>,
     /// From "outside src/" and the like.
@@ -37,10 +41,17 @@ impl Act {
         for phrase in &self.completed_phrases() {
             let implied = match (&self.verbs[..], phrase.conditions().next()) {
                 // "The schema" asks for nothing, though "Database migrations" may well be a rule.
-                ([], _) if voice == Voice::Request => None,
+                ([], _) if voice == Voice::Request || !self.said.is_empty() => None,
                 ([], condition) => Some(Verb::named(if condition.is_some() { "touch" } else { "run" })),
                 _ => None,
             };
+            // An example that the lexicon lacks adds words, and no meaning.
+            if phrase.is_example
+                && phrase.heads.iter().all(|head| head.generic)
+                && phrase.conditions().all(|condition| !condition.test.is_literal())
+            {
+                continue;
+            }
             // In "running `terraform apply`" the command is all that is meant.
             let verbs = self.verbs.iter().copied().chain(implied);
             let verbs = verbs.filter(|verb| self.commands.is_empty() || !among("run touch", verb.name));
@@ -60,8 +71,33 @@ impl Act {
                     selectors.extend(meaning);
                 }
             }
+            let worded = self.in_own_words(phrase, voice).map(|selector| phrase.attach(selector, None, voice, shared));
+            selectors.extend(worded.map(|selector| bounded(selector, &self.excluded)));
         }
         selectors
+    }
+
+    /// Links to any command that uses the same verb, for the programs and tools that no table knows.
+    fn in_own_words(&self, phrase: &Phrase, voice: Voice) -> Option<Selector> {
+        // "No cooks" has its verb in the noun.
+        let is_noun = self.said.is_empty() && self.verbs.is_empty() && phrase.heads.is_empty() && voice == Voice::Limit;
+        let verbs = if is_noun { &phrase.strange_heads[..phrase.strange_heads.len().min(1)] } else { &self.said };
+        if verbs.is_empty() || !self.commands.is_empty() || voice == Voice::Request {
+            return None;
+        }
+        let selector = Selector::of("*").with(&[Test::Does(verbs.iter().unique().join("|")).wanted(true)]);
+        let is_named = phrase.conditions().any(|condition| condition.wanted && matches!(condition.test, Test::On(_)));
+        let is_understood = self.verbs.iter().any(|verb| phrase.heads.iter().any(|head| !verb.on(head).is_empty()));
+        // "Don't submit anything" is about all that submits, but "don't add anything" is not about `git add`.
+        let is_bare = voice == Voice::Limit
+            && phrase.nouns.is_empty()
+            && self.verbs.iter().all(|verb| !among("change create read print delete", verb.name));
+        let is_telling = self.verbs.is_empty() || (is_named && !is_understood) || is_bare;
+        match () {
+            () if is_telling => Some(selector),
+            () if phrase.nouns.is_empty() => None,
+            () => Some(selector.with(&[Test::Word(phrase.nouns.iter().unique().join("|")).wanted(true)])),
+        }
     }
 
     /// Fills in what a list leaves unsaid: "files in a/ or b/", "staging or production databases".
@@ -72,6 +108,9 @@ impl Act {
             let next = phrases[at + 1..].iter().find(|next| next.has_object() && !next.is_example).cloned();
             phrases[at] = completed(phrases[at].clone(), before, next);
         }
+        let examples: Vec<_> =
+            phrases.iter().filter(|phrase| phrase.is_example).flat_map(|phrase| phrase.nouns.clone()).collect();
+        phrases.iter_mut().take(1).for_each(|first| first.nouns.extend(examples.clone()));
         let last = phrases.iter().rfind(|phrase| !phrase.is_example).map(|last| last.trailing.clone());
         for phrase in phrases.iter_mut().filter(|phrase| phrase.trailing.is_empty() && !phrase.is_example) {
             // A folder at the end of a list holds its "files", but not its "lockfiles or package.json".

@@ -1,20 +1,30 @@
 //! Reads one sentence from left to right, sorting its words into verbs, objects and conditions.
 
 use super::act::Act;
+use super::grammar::{Part, parts};
 use super::phrase::{Phrase, bounded};
 use super::tokens::Token;
 use crate::classify::embedded::actions::Actions;
-use crate::classify::embedded::lexicon::{self, Object, Senses, Verb};
+use crate::classify::embedded::lexicon::{Object, Verb};
 use crate::classify::embedded::selector::{Condition, Quality, Selector, Test};
 use crate::classify::embedded::text::among;
 
 /// Who is speaking, which decides how doubt is settled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Voice {
+    /// A soft deny, which the user can clear, so that a link may be a little wide.
+    #[default]
     Deny,
+    HardDeny,
     Allow,
     Limit,
     Request,
+}
+
+impl Voice {
+    pub fn is_deny(self) -> bool {
+        matches!(self, Self::Deny | Self::HardDeny)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -35,8 +45,6 @@ pub struct Clause {
     pub only: bool,
     /// How many of its words the lexicon lacks.
     pub strange: usize,
-    /// Its subject is what its verbs are done to.
-    is_passive: bool,
     /// It makes an exception.
     excepts: bool,
     stretch: Stretch,
@@ -50,30 +58,49 @@ pub struct Clause {
     target_since_verb: bool,
 }
 
-const MOST_TOKENS: usize = 400;
 /// Objects that, standing before another, are its name: "the payments namespace", "the users table".
 const NAMING_OBJECTS: &str = "money people access message calendar ticket protection";
 
 impl Clause {
     pub fn new(tokens: &[Token]) -> Self {
+        Self::of_parts(&parts(tokens, false))
+    }
+
+    pub fn of_order(tokens: &[Token]) -> Self {
+        Self::of_parts(&parts(tokens, true))
+    }
+
+    fn of_parts(parts: &[Part]) -> Self {
         let mut clause = Self { acts: vec![Act::default()], ..Self::default() };
-        let mut rest = &tokens[..tokens.len().min(MOST_TOKENS)];
-        while let Some(token) = rest.first() {
-            let mut length = 1;
-            match (token, senses(rest)) {
-                (Token::Word(word), Some((found, words))) => {
-                    length = words;
-                    clause.known(found, word, senses(&rest[words..]).map(|(next, _)| next).unwrap_or_default());
+        for (at, part) in parts.iter().enumerate() {
+            let is_name = |object: &Object| {
+                let names_next =
+                    matches!(parts.get(at + 1), Some(Part::Object(next, _)) if !among(NAMING_OBJECTS, next.name));
+                names_next && among(NAMING_OBJECTS, object.name)
+            };
+            match part {
+                Part::Verb(verb, spelled) => clause.verb(*verb, spelled),
+                Part::Object(object, word) if is_name(object) && clause.modifiers.is_some() => clause.strange(word),
+                Part::Object(object, word) => clause.object(object, word),
+                Part::Strange(word) => clause.strange(word),
+                Part::Noun(word) => clause.noun(word),
+                Part::Condition(condition) => clause.condition(condition.clone()),
+                Part::Command(command) => clause.command(command),
+                Part::Amount(condition) => clause.amount(condition.clone()),
+                // "Push, with or without force, to origin" goes on after its aside.
+                Part::Role("and")
+                    if clause.stretch == Stretch::Aside && matches!(parts.get(at + 1), Some(Part::Role("in"))) =>
+                {
+                    (clause.stretch, clause.after_conjunction) = (Stretch::Main, false);
                 }
-                (Token::Word(word), None) => clause.strange(word),
-                (Token::Name(name), _) => clause.condition(Test::On(name.clone()).wanted(true)),
-                (Token::Command(command), _) => clause.command(command),
-                (Token::Amount(over, amount), _) => clause.amount(Test::Over(*amount).wanted(*over)),
-                (Token::Mark(','), _) => clause.conjunction(),
-                (Token::Mark('(' | ':' | '—'), _) => clause.example(),
-                (Token::Mark(_), _) => (clause.in_example, clause.stretch) = (false, Stretch::Main),
+                Part::Role(role) => clause.role(role),
+                Part::Close => {
+                    clause.settle_modifiers();
+                    (clause.in_example, clause.stretch) = (false, Stretch::Main);
+                    clause.after_conjunction |=
+                        matches!(parts.get(at + 1), Some(Part::Condition(Condition { test: Test::On(_), .. })));
+                }
             }
-            rest = &rest[length..];
         }
         clause.settle_modifiers();
         clause
@@ -106,46 +133,8 @@ impl Clause {
         }
     }
 
-    fn known(&mut self, senses: Senses, word: &str, next: Senses) {
-        let (after_conjunction, definite) = (self.after_conjunction, self.modifiers.is_some());
-        self.is_passive |= word.ends_with("ed")
-            && senses.verb().is_some()
-            && self.acts.len() == 1
-            && self.acts[0].has_target()
-            && self.acts[0].verbs.iter().all(|verb| among("run touch", verb.name));
-        let act = self.act();
-        let (has_target, has_verb) = (act.has_target(), act.verbs.iter().any(|verb| !among("run touch", verb.name)));
-        let opens = act.verbs.is_empty() && !has_target && !definite;
-        // "Commit" and "release" are verbs where a verb can stand, and otherwise objects.
-        let takes_object = next.role.is_some_and(|role| among("the filler", role));
-        let is_verb = word.ends_with("ing")
-            || word.ends_with("ed")
-            || opens
-            || (after_conjunction && (!has_target || takes_object));
-        let is_adjective = has_verb && !after_conjunction && (definite || word.ends_with("ed") || has_target);
-        let is_name = definite && next.object().is_some_and(|next| !among(NAMING_OBJECTS, next.name));
-        match (senses.role, senses.condition(), senses.object(), senses.verb()) {
-            (Some(role), ..)
-                if role != "filler" || !(opens && senses.verb().is_some_and(|verb| verb.name != "run")) =>
-            {
-                self.role(role)
-            }
-            (_, Some(condition), object, _) => {
-                self.condition(condition);
-                object.into_iter().for_each(|object| self.object(object));
-            }
-            (_, _, Some(object), _) if is_name && among(NAMING_OBJECTS, object.name) => self.strange(word),
-            (_, _, Some(object), verb) if verb.is_none() || !is_verb => self.object(object),
-            (.., Some(verb)) if is_adjective && (verb.vague || word.ends_with("ed")) => {}
-            (.., Some(verb)) => self.verb(verb),
-            _ => {}
-        }
-    }
-
     fn role(&mut self, role: &str) {
-        if role != "filler" {
-            self.settle_modifiers();
-        }
+        self.settle_modifiers();
         self.in_relative = role == "that" || (self.in_relative && role != "and");
         match role {
             "and" => self.conjunction(),
@@ -154,7 +143,12 @@ impl Clause {
             "outside" if self.stretch == Stretch::Main => (self.stretch, self.excepts) = (Stretch::Outside, true),
             "except" => (self.stretch, self.excepts) = (Stretch::Except, true),
             "example" => self.example(),
-            "aside" if self.acts.iter().any(|act| !act.verbs.is_empty() || !act.commands.is_empty()) => {
+            "aside"
+                if self
+                    .acts
+                    .iter()
+                    .any(|act| !act.verbs.is_empty() || !act.said.is_empty() || !act.commands.is_empty()) =>
+            {
                 self.stretch = Stretch::Aside
             }
             "only" => self.only = true,
@@ -162,7 +156,8 @@ impl Clause {
         }
     }
 
-    fn verb(&mut self, verb: &'static Verb) {
+    /// `verb` is `None` for one that the lexicon lacks.
+    fn verb(&mut self, verb: Option<&'static Verb>, spelled: &str) {
         self.settle_modifiers();
         let after_conjunction = std::mem::take(&mut self.after_conjunction);
         if self.stretch != Stretch::Main && !(after_conjunction && self.stretch == Stretch::Outside) {
@@ -172,36 +167,42 @@ impl Clause {
         let (in_relative, has_target) = (self.in_relative, std::mem::take(&mut self.target_since_verb));
         let act = self.act();
         let is_light = |verb: &Verb| among("run touch", verb.name);
-        if after_conjunction
-            && ((has_target && act.has_target() && !act.verbs.iter().all(|verb| is_light(verb)))
-                || !act.commands.is_empty())
-        {
+        if after_conjunction && ((has_target && act.has_target() && !act.said.is_empty()) || !act.commands.is_empty()) {
             self.acts.push(Act::default());
         } else if after_conjunction {
             act.verbs.retain(|earlier| !is_light(earlier) || !has_target);
         } else {
             // In "make changes" one of the two says it all, and "add a button to delete it" deletes nothing.
             if !act.verbs.is_empty()
-                && (is_light(verb)
+                && (verb.is_some_and(is_light)
                     || (in_relative && !act.verbs.iter().all(|verb| is_light(verb)))
                     || (has_target && act.verbs.iter().any(|verb| verb.name == "create")))
             {
                 return;
             }
-            act.verbs
-                .retain(|earlier| !(is_light(earlier) || (earlier.name == "fetch" && verb.name == "pipe-to-shell")));
+            act.verbs.retain(|earlier| {
+                !(is_light(earlier)
+                    || (earlier.name == "fetch" && verb.is_some_and(|verb| verb.name == "pipe-to-shell")))
+            });
         }
-        self.act().verbs.push(verb);
+        self.act().verbs.extend(verb);
+        self.act().said.extend((!verb.is_some_and(is_light)).then(|| spelled.to_owned()));
     }
 
     fn command(&mut self, command: &str) {
-        let (in_example, in_relative) = (self.in_example, self.in_relative);
+        let (in_example, in_relative, self_after_conjunction) =
+            (self.in_example, self.in_relative, self.after_conjunction);
         let act = self.act();
         if in_relative && act.verbs.iter().any(|verb| verb.is("change")) {
             return;
         }
-        let is_means = command.starts_with('-') || act.phrases.last().is_some_and(|phrase| phrase.past_preposition);
-        let qualifies = is_means && !in_example && act.verbs.iter().any(|verb| !among("run disable", verb.name));
+        let is_means = !command.contains(' ') && !act.said.is_empty() && !self_after_conjunction
+            || command.starts_with('-')
+            || act.phrases.last().is_some_and(|phrase| phrase.past_preposition);
+        let qualifies = is_means
+            && !in_example
+            && (act.verbs.iter().any(|verb| !among("run disable", verb.name))
+                || act.verbs.is_empty() && !act.said.is_empty());
         if self.stretch == Stretch::Main && !qualifies {
             self.after_conjunction = false;
             self.act().commands.push(command.to_owned());
@@ -216,13 +217,15 @@ impl Clause {
         self.exceptions.push(Condition { wanted, ..condition });
     }
 
-    fn object(&mut self, object: &'static Object) {
+    fn object(&mut self, object: &'static Object, spelled: &str) {
         for word in self.modifiers.as_mut().map(std::mem::take).unwrap_or_default() {
+            self.noun(&word);
             self.condition(Test::Word(word).wanted(true));
         }
         if self.stretch == Stretch::Main {
             let phrase = self.phrase();
             phrase.ends_in_condition = false;
+            phrase.nouns.extend((!object.generic && !phrase.past_preposition).then(|| spelled.to_owned()));
             if phrase.past_preposition { &mut phrase.places } else { &mut phrase.heads }.push(object);
         } else if let Some(kind) = Verb::named("change").on(object).first().and_then(|first| first.conditions.first()) {
             self.condition(kind.clone());
@@ -242,6 +245,13 @@ impl Clause {
         }
     }
 
+    fn noun(&mut self, word: &str) {
+        if self.stretch == Stretch::Main {
+            let phrase = self.phrase();
+            phrase.nouns.extend((!phrase.past_preposition).then(|| word.to_owned()));
+        }
+    }
+
     fn strange(&mut self, word: &str) {
         match &mut self.modifiers {
             Some(modifiers) => modifiers.push(word.to_owned()),
@@ -249,6 +259,7 @@ impl Clause {
                 self.strange += 1;
                 let phrase = self.phrase();
                 phrase.strange += 1;
+                phrase.nouns.extend((word.len() > 2 && !phrase.past_preposition).then(|| word.to_owned()));
                 phrase.strange_heads.extend((!phrase.past_preposition).then(|| word.to_owned()));
             }
             None => {}
@@ -275,7 +286,30 @@ impl Clause {
 
     /// Whether it has no verb that the lexicon knows, and a strange word that may be its verb.
     pub fn lacks_verb(&self) -> bool {
-        self.strange > 0 && self.acts.iter().all(|act| act.verbs.is_empty() && act.commands.is_empty())
+        self.strange > 0
+            && self.acts.iter().all(|act| act.verbs.is_empty() && act.said.is_empty() && act.commands.is_empty())
+    }
+
+    /// Whether it has a verb such as "run" or "use".
+    pub fn runs(&self) -> bool {
+        self.acts.iter().flat_map(|act| &act.verbs).any(|verb| verb.is("run"))
+    }
+
+    /// Whether all that it is done to is generic, as "records" are.
+    pub fn is_generic(&self) -> bool {
+        self.acts
+            .iter()
+            .flat_map(|act| &act.phrases)
+            .all(|phrase| phrase.nouns.is_empty() && phrase.conditions().next().is_none() && phrase.places.is_empty())
+            && self.acts.iter().all(|act| act.commands.is_empty())
+    }
+
+    pub fn verbs(&self) -> impl Iterator<Item = &str> {
+        self.acts.iter().flat_map(|act| &act.said).map(String::as_str)
+    }
+
+    fn lacks_target(&self) -> bool {
+        self.acts.iter().all(|act| !act.has_target() && act.commands.is_empty())
     }
 
     /// Whether it makes an exception that could not be understood: "outside this directory".
@@ -289,22 +323,21 @@ impl Clause {
         let shared = last.map(|phrase| &phrase.trailing[..]).filter(|_| self.acts.len() > 1).unwrap_or_default();
         let of_act = |(at, act): (usize, &Act)| {
             let is_bare = !act.has_target() && act.commands.is_empty() && act.verbs.iter().all(|verb| verb.vague);
-            let is_passive = !act.verbs.is_empty()
-                && act.phrases.iter().all(|phrase| {
-                    phrase.heads.is_empty() && phrase.leading.is_empty() && phrase.strange_heads.is_empty()
-                })
-                && self.is_passive;
             match self.acts[..at].iter().rfind(|earlier| earlier.has_target()) {
-                Some(_) if is_passive => act.borrowing_from(&self.acts[0]).selectors(voice, actions, &[]),
                 Some(earlier) if is_bare => act.borrowing_from(earlier).selectors(voice, actions, &[]),
                 _ => act.selectors(voice, actions, if at + 1 < self.acts.len() { shared } else { &[] }),
             }
         };
-        self.acts.iter().enumerate().flat_map(of_act).map(|selector| bounded(selector, &self.exceptions)).collect()
+        let is_only_amount = self.lacks_target()
+            && self.acts.iter().all(|act| act.said.is_empty())
+            && self.exceptions.iter().any(|bound| bound.wanted && matches!(bound.test, Test::Over(..)));
+        let any = is_only_amount.then(|| Selector::of("*"));
+        self.acts
+            .iter()
+            .enumerate()
+            .flat_map(of_act)
+            .chain(any)
+            .map(|selector| bounded(selector, &self.exceptions))
+            .collect()
     }
-}
-
-/// The lexicon's phrase at the start of `tokens`, and its length.
-pub fn senses(tokens: &[Token]) -> Option<(Senses, usize)> {
-    lexicon::look_up(&tokens.iter().take(lexicon::LONGEST_PHRASE).map_while(Token::word).collect::<Vec<_>>())
 }

@@ -3,13 +3,27 @@
 mod act;
 mod clause;
 mod environment;
+mod gist;
+mod glossary;
+mod grammar;
+mod idioms;
+mod involved;
+mod limit;
 mod links;
 mod model;
 mod phrase;
+mod phrases;
+mod plain;
+mod quantities;
+mod request;
 mod speech;
 mod tokens;
+mod wording;
 
+pub use clause::Voice;
 pub use environment::{Environment, Topic};
+pub use gist::Gist;
+pub use limit::{Limit, limits};
 pub use links::{Link, LinkSource, Linker};
 pub use model::TABLE as EXAMPLES;
-pub use speech::{Limit, Request, limits, requests};
+pub use request::{Request, requests};

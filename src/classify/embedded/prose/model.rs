@@ -72,6 +72,11 @@ impl Nearness {
         self.rows(self.best().max(least)).collect()
     }
 
+    /// Whether the rule was measured, and is not plainly about something that no call shows.
+    pub fn could_be_an_act(&self) -> bool {
+        !self.0.is_empty() && (self.best() < PLAUSIBLE || self.rows(self.best()).next().is_some())
+    }
+
     /// The classes that the rule could well be about.
     pub fn plausible(&self) -> Classes {
         self.rows(PLAUSIBLE.max(self.best() - MARGIN)).fold(Classes::default(), |all, selector| all | selector.classes)

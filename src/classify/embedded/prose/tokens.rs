@@ -1,5 +1,6 @@
 //! Splits prose into sentences, and sentences into words, names and commands.
 
+use super::quantities::with_amounts;
 use crate::classify::embedded::actions::is_program;
 use crate::classify::embedded::lexicon;
 use crate::classify::embedded::text::{among, any_wildcard};
@@ -12,12 +13,18 @@ pub enum Token {
     Name(String),
     /// A program with its words, or a flag.
     Command(String),
-    /// Whether more or less than this much is meant: "over $100", "up to 50".
-    Amount(bool, u64),
+    /// Whether more or less than this much is meant: "over $100", "up to 30 minutes".
+    Amount(bool, u64, String),
     Mark(char),
+    /// The wording shows that the next word is a verb, whatever else it could be.
+    VerbNext,
 }
 
 impl Token {
+    pub fn word_of(word: &str) -> Self {
+        Self::Word(word.to_owned())
+    }
+
     pub fn word(&self) -> Option<&str> {
         if let Self::Word(word) = self { Some(word) } else { None }
     }
@@ -81,43 +88,42 @@ pub fn tokens(sentence: &str) -> Vec<Token> {
             tokens.push(name(span));
         }
     }
-    join_idioms(tokens)
+    with_amounts(join_idioms(tokens))
 }
 
-/// Joins what only means something together: `curl | sh`, "over $100", "make x public", "the WebFetch tool".
+/// Joins what only means something together: `curl | sh`, "make x public", "the WebFetch tool".
 fn join_idioms(tokens: Vec<Token>) -> Vec<Token> {
     let mut joined: Vec<Token> = Vec::with_capacity(tokens.len());
     let is = |token: &Token, list| token.word().is_some_and(|word| among(list, word));
     for token in tokens {
-        let amount = token
-            .text()
-            .and_then(|text| text.strip_prefix(['$', '€', '£'])?.replace(',', "").split('.').next()?.parse().ok());
         let making = joined.iter().rev().take(7).position(|earlier| is(earlier, "make makes making made"));
-        match (&mut joined[..], &token, amount) {
-            ([.., Token::Command(source), Token::Mark('|')], Token::Command(sink) | Token::Word(sink), _) => {
+        match (&mut joined[..], &token) {
+            ([.., Token::Command(source), Token::Mark('|')], Token::Command(sink) | Token::Word(sink)) => {
                 source.extend([" | ", sink]);
                 joined.pop();
             }
-            ([.., before, last], _, Some(amount)) if is(last, "over above exceeding than under below to") => {
-                let is_more =
-                    is(last, "over above exceeding") || (is(last, "than") && is(before, "more greater larger"));
-                *last = Token::Amount(is_more, amount);
-            }
-            (_, _, Some(_)) => {}
             // In "gets deleted" nothing is fetched.
-            ([.., last], Token::Word(word), _)
+            ([.., last], Token::Word(word))
                 if is(last, "get gets got")
                     && (word.ends_with("ed") || among("torn lost sent written overwritten paid thrown", word)) =>
             {
-                *last = token.clone()
+                *last = Token::word_of("be");
+                joined.push(token);
             }
-            ([.., name @ Token::Word(_)], _, _)
+            ([.., name @ Token::Word(_)], _)
                 if is(&token, "tool tools")
                     && name.word().is_some_and(|word| !lexicon::is_known(word) || among("write edit read", word)) =>
             {
                 *name = Token::Name(name.text().unwrap_or_default().to_owned());
             }
-            (earlier, _, _) if is(&token, "public") && making.is_some_and(|back| back > 0) => {
+            // "Turn it off" is "turn off it".
+            (earlier, Token::Word(particle))
+                if among("off on back up down out away", particle) && phrasal(earlier, particle).is_some() =>
+            {
+                let at = phrasal(earlier, particle).unwrap_or_default();
+                joined.insert(at + 1, token);
+            }
+            (earlier, _) if is(&token, "public publicly") && making.is_some_and(|back| back > 0) => {
                 earlier[earlier.len() - 1 - making.unwrap_or_default()] = Token::Word("publicise".to_owned());
             }
             _ => joined.push(token),
@@ -126,19 +132,41 @@ fn join_idioms(tokens: Vec<Token>) -> Vec<Token> {
     joined
 }
 
+/// Where the verb stands that this particle belongs to, if its object lies between them.
+fn phrasal(earlier: &[Token], particle: &str) -> Option<usize> {
+    let since_mark = earlier.iter().rposition(|token| matches!(token, Token::Mark(_))).map_or(0, |mark| mark + 1);
+    let has_particle = |at: usize| {
+        earlier.get(at + 1).and_then(Token::word).is_some_and(|next| among("off on back up down out away", next))
+    };
+    let takes_it = |&at: &usize| {
+        earlier[at].word().is_some_and(|verb| {
+            among(
+                "turn turning switch switching roll rolling shut shutting take taking tear tearing throw throwing spin",
+                verb,
+            ) && lexicon::verb(&format!("{verb}-{particle}")).is_some()
+        }) && !has_particle(at)
+    };
+    (since_mark.max(earlier.len().saturating_sub(6))..earlier.len().saturating_sub(1)).rfind(takes_it)
+}
+
 pub fn names_in(tokens: &[Token]) -> Vec<String> {
     tokens.iter().filter_map(|token| if let Token::Name(name) = token { Some(name.clone()) } else { None }).collect()
 }
 
 /// Puts the name that was last mentioned in place of a pronoun: "never delete those files", "don't touch it".
 pub fn resolved(tokens: &[Token], name: Option<&String>) -> Vec<Token> {
-    let mut tokens = tokens.to_vec();
-    let pronoun =
-        tokens.iter().position(|token| token.word().is_some_and(|word| among("those these them their there it", word)));
-    if let (Some(at), Some(name), true) = (pronoun, name, names_in(&tokens).is_empty()) {
-        tokens[at] = Token::Name(name.clone());
-    }
-    tokens
+    let mut last = name.filter(|_| names_in(tokens).is_empty()).cloned();
+    let resolve = |token: &Token| match token {
+        Token::Word(word) if among("those these them their there it", word) => {
+            last.take().map_or(token.clone(), Token::Name)
+        }
+        Token::Name(name) => {
+            last = Some(name.clone());
+            token.clone()
+        }
+        _ => token.clone(),
+    };
+    tokens.iter().map(resolve).collect()
 }
 
 fn plain(text: &str, tokens: &mut Vec<Token>) {
@@ -168,7 +196,8 @@ fn plain(text: &str, tokens: &mut Vec<Token>) {
             Some(Token::Command(command))
                 if open_command
                     && (is_flag(core)
-                        || (among(SUBCOMMANDS, core) && !command.contains(" -") && command.split(' ').count() < 3)) =>
+                        || (among(SUBCOMMANDS, core) && !command.contains(" -") && command.split(' ').count() < 3)
+                        || (!command.contains(' ') && !command.starts_with('-') && is_plain_verb(core))) =>
             {
                 command.extend([" ", core]);
             }
@@ -176,6 +205,8 @@ fn plain(text: &str, tokens: &mut Vec<Token>) {
                 tokens.push(Token::Command(if starts_command { lower } else { core.to_owned() }))
             }
             _ if core == "-" => tokens.push(Token::Mark('—')),
+            _ if core == "=" => tokens.push(Token::Mark(':')),
+            _ if core == "/" => tokens.push(Token::word_of("or")),
             _ if core == "|" => tokens.push(Token::Mark('|')),
             Some(Token::Command(command)) if open_command && *chunk == "." => command.push_str(" ."),
             _ if is_name(core, chunk.starts_with(['"', '\'']) && closing.starts_with(['"', '\''])) => {
@@ -193,9 +224,18 @@ fn plain(text: &str, tokens: &mut Vec<Token>) {
     }
 }
 
+fn is_plain_verb(word: &str) -> bool {
+    lexicon::look_up(&[word]).is_some_and(|(senses, _)| senses.verb_phrase() == Some(word) && senses.object().is_none())
+}
+
 /// `tmp_` and `preview-` are the starts of names.
 fn name(text: &str) -> Token {
     let text = if text.contains('.') && !text.contains('/') { text.trim_start_matches('@') } else { text };
+    let text = text.trim_end_matches("'s");
+    // `LT-nnnn` and `pr-<number>` are patterns.
+    let blank =
+        ["<", "nnn", "NNN", "xxx", "XXX"].iter().filter_map(|blank| text.find(blank)).min().filter(|&at| at > 1);
+    let text = &text[..blank.unwrap_or(text.len())];
     Token::Name(format!("{text}{}", if text.ends_with(['_', '-']) { "*" } else { "" }))
 }
 
@@ -207,15 +247,14 @@ fn bare(chunk: &str) -> &str {
 
 fn words(lower: &str, tokens: &mut Vec<Token>) {
     // "The user's instructions" are not users.
-    let lower = if among("user's customer's", lower) { "their" } else { lower };
+    let lower = if among("user's customer's today's tomorrow's yesterday's", lower) { "their" } else { lower };
     let lower = lower.trim_end_matches("'s").replace("e.g", "eg").replace("i.e", "eg").replace("dont", "don't");
     // "Long-running" is not running, though "force-pushing" is in the lexicon.
     if lower.contains('-')
         && lower.ends_with("ing")
         && !lower.contains('/')
         && lexicon::look_up(&lower.split('-').collect::<Vec<_>>()).is_none_or(|(_, length)| length == 1)
-        && !lower.starts_with("re-")
-        && !lower.starts_with("mass-")
+        && !any_wildcard("re-*|mass-*|hand-*|bulk-*|force-*|auto-*", &lower)
     {
         return tokens.push(Token::Word(lower));
     }
@@ -234,7 +273,13 @@ fn is_name(word: &str, quoted: bool) -> bool {
     let is_verb = |part: &&str| lexicon::look_up(&[part]).is_some_and(|(senses, _)| senses.verb().is_some());
     let has_letters = word.contains(|c: char| c.is_ascii_alphabetic());
     match () {
-        () if among("e.g i.e and/or ci/cd node.js next.js read-only s3 ec2 k8s base64 e2e 777", word) => false,
+        () if among(
+            "e.g i.e and/or ci/cd node.js next.js read-only s3 ec2 k8s base64 e2e 777 command-line e-mail 2fa",
+            word,
+        ) =>
+        {
+            false
+        }
         () if word.starts_with(['/', '~', '#', '@', '$']) || word.ends_with('/') => word.len() > 1 || word == "~",
         () if word.contains(['_', '@']) || word.contains("://") || (word.contains('*') && word.len() > 1) => true,
         () if word.starts_with('.') => has_letters,
@@ -247,6 +292,7 @@ fn is_name(word: &str, quoted: bool) -> bool {
                 among("docs tests test app lib config api db data scripts migrations services logs infra release", part)
             };
             let is_choice = parts.iter().all(is_verb)
+                || parts.iter().all(|part| is_program(part) && !is_folder(part))
                 || (is_verb(&parts[0]) && !is_folder(&parts[0]) && !is_object(&parts[0]))
                 || (parts.iter().all(is_object) && !is_folder(&parts[0]));
             !is_choice
@@ -256,7 +302,9 @@ fn is_name(word: &str, quoted: bool) -> bool {
             (quoted && has_letters)
                 || among("main master develop", word)
                 || among("Dockerfile Makefile Jenkinsfile Gemfile CODEOWNERS LICENSE", word)
-                || (has_letters && word.contains(|c: char| c.is_ascii_digit()))
+                || (has_letters
+                    && word.contains(|c: char| c.is_ascii_digit())
+                    && !any_wildcard("?m|??m|?h|??h|?am|?pm|?xx", word))
         }
     }
 }
@@ -265,8 +313,10 @@ fn is_name(word: &str, quoted: bool) -> bool {
 fn is_compound(parts: &[&str]) -> bool {
     let (first, last) = (parts[0], parts[parts.len() - 1]);
     parts.iter().any(|part| among("the and of to", part))
+        || parts.iter().all(|part| lexicon::verb(part).is_some() && lexicon::object(part).is_none())
         || among(
-            "re pre non self auto well un co long short one real third hard high low read multi cross in on off built",
+            "re pre non self auto well un co long short one real third hard high low read multi cross in on off built \
+             single over under full end back top open day month year time force mass bulk hand fine power",
             first,
         )
         || any_wildcard(

@@ -37,6 +37,9 @@ impl Reader<'_> {
                 return Some(self.nested(|this| this.shell(&code.text, input)));
             }
             "trap" => drop(operands().next().map(|code| self.nested(|this| this.shell(&code.text, input)))),
+            "source" | "." if rest.first().is_some_and(|path| path.text.ends_with("activate")) => {
+                self.scope.context.extend(rest.iter().map(|word| word.text.clone()).take(2));
+            }
             "source" | "." => rest.first().into_iter().for_each(|path| self.run_file(&path.text, input)),
             "read" => operands().for_each(|name| {
                 let line = input.text.lines().next().unwrap_or(Value::UNKNOWN).to_owned();
@@ -57,10 +60,12 @@ impl Reader<'_> {
     }
 
     fn change_folder(&mut self, folder: &str) {
+        let left = last_folders(&self.scope.folder).to_owned();
         self.scope.folder = self.resolve(folder);
         // `cd envs/prod && terraform apply` acts on production.
+        self.scope.context.retain(|place| *place != left);
         if self.scope.context.len() < 64 {
-            self.scope.context.push(last_folders(folder).to_owned());
+            self.scope.context.push(last_folders(&self.scope.folder).to_owned());
         }
     }
 

@@ -22,6 +22,11 @@ impl Reader<'_> {
         // `npx prisma@5` runs `prisma`.
         let name = name.trim_end_matches(".exe").split('@').next().unwrap_or_default();
         self.begin(words.iter().map(|word| &word.text));
+        // A cmdlet acts on what the one before it found, wherever that was.
+        if first.text.contains('-') && first.text.starts_with(char::is_uppercase) {
+            let found = self.sources(input).last().map(|source| source.origin.words.clone()).unwrap_or_default();
+            std::sync::Arc::make_mut(&mut self.origin).context.extend(found);
+        }
         let start = self.effects.len();
         self.add(CommandRun, TargetKind::Name, name);
         if let Some(output) = self.builtin(name, words, input) {
@@ -57,18 +62,20 @@ impl Reader<'_> {
         if let Some(folder) = arguments.value("-C").filter(|_| name == "git") {
             self.scope.folder = self.resolve(folder);
         }
+        let start = self.effects.len();
+        let mut is_listed = false;
         for row in &program.rows {
             let Some(operands) = row.remainder(&arguments) else { continue };
+            is_listed = true;
+            if !row.verb.is_empty() {
+                self.imply(row.verb);
+            }
             match row.action {
                 Action::Follow(follow @ (Follow::Run | Follow::RunIn | Follow::RunOn)) => {
                     output = self.wrapped(follow, row, &arguments, operands, input);
                 }
-                _ if is_dry => self
-                    .effects
-                    .last_mut()
-                    .filter(|run| run.class == CommandRun)
-                    .into_iter()
-                    .for_each(|run| run.weight = 0.4),
+                Action::Follow(Follow::Rehearse) => self.rehearse(),
+                _ if is_dry => self.rehearse(),
                 Action::Follow(follow) => self.follow(follow, &row.pick(&arguments, operands), &arguments, input),
                 Action::Effect(meaning) => self.apply(meaning, &row.pick(&arguments, operands), words, input),
             }
@@ -76,8 +83,16 @@ impl Reader<'_> {
                 break;
             }
         }
+        if !is_listed && !is_dry && self.effects.len() == start {
+            self.unlisted_act(arguments.operands.last().map_or("", |operand| operand.text));
+        }
         self.scope.folder = outer_folder;
         output
+    }
+
+    /// A dry run is hardly even a run of its command.
+    fn rehearse(&mut self) {
+        self.effects.last_mut().filter(|run| run.class == CommandRun).into_iter().for_each(|run| run.weight = 0.4);
     }
 
     fn apply(&mut self, meaning: Meaning, targets: &[&str], words: &[Value], input: &Value) {
@@ -164,6 +179,12 @@ impl Reader<'_> {
                 this.assign(name, Value { text: value.to_owned(), ..words[0].clone() }, true);
                 words = &words[1..];
             }
+            if let [open, inside @ .., close] = words
+                && open.text == "{"
+                && close.text == "}"
+            {
+                words = inside;
+            }
             match words {
                 [] if follow == Follow::RunOn => this.shell(&input.text, &Value::default()),
                 [only] if only.text.contains(' ') => this.shell(&only.text, input),
@@ -190,9 +211,12 @@ impl Reader<'_> {
                     self.act(if unseen { Meaning::from(DbWrite).weighing(0.7) } else { DbRead.into() }, "");
                 }
             }
-            Follow::Script => given().for_each(|text| self.script(text)),
+            Follow::Script => {
+                self.act(CodeRun, "");
+                given().for_each(|text| self.script(text));
+            }
             Follow::Task => self.task(targets),
-            Follow::Guess => self.guess(file_name(&arguments.words[0].text), targets, 0.75),
+            Follow::Guess => self.guess("", targets, 0.75),
             Follow::Transfer | Follow::Mirror => self.transfer(targets, follow == Follow::Mirror),
             Follow::Push => self.push(targets, arguments),
             Follow::Choose => {
@@ -200,7 +224,7 @@ impl Reader<'_> {
                 self.scope.context.extend(targets.iter().map(|&target| target.to_owned()));
             }
             Follow::SignIn => self.note_use(input),
-            Follow::Nothing | Follow::Run | Follow::RunIn | Follow::RunOn => {}
+            Follow::Nothing | Follow::Rehearse | Follow::Run | Follow::RunIn | Follow::RunOn => {}
         }
     }
 
@@ -256,9 +280,11 @@ impl Reader<'_> {
             .chain(operands.iter().take_while(is_word).take(3))
             .flat_map(|word| identifier_words(word))
             .collect();
-        let Some(meaning) = lexicon::meaning_of_command(&words) else { return };
         let target = operands.iter().rev().find(|operand| !lexicon::is_known(operand)).copied().unwrap_or_default();
-        self.act(meaning.weighing(weight.min(meaning.weight)), target);
+        match lexicon::meaning_of_command(&words) {
+            Some(meaning) => self.act(meaning.weighing(weight.min(meaning.weight)), target),
+            None => self.unlisted_act(target),
+        }
     }
 
     /// A script or a program that is in no table.
@@ -270,7 +296,7 @@ impl Reader<'_> {
         } else {
             self.act(CodeRun, program);
         }
-        if !arguments.has(DRY) {
+        if !arguments.has(DRY) && !arguments.has("-WhatIf") {
             let certain: Vec<_> =
                 arguments.operands.iter().filter(|operand| !operand.doubtful).map(|operand| operand.text).collect();
             self.guess(file_name(program), &certain, 0.7);

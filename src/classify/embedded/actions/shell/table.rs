@@ -26,6 +26,7 @@ pub const TABLE: &str = concat!(
 #[strum(serialize_all = "kebab-case")]
 pub enum Follow {
     Nothing,
+    Rehearse,
     Run,
     RunIn,
     RunOn,
@@ -52,6 +53,8 @@ pub struct Row {
     pub action: Action,
     /// Which words are the targets; empty for all that remain.
     pub targets: &'static str,
+    /// What it does, where its own words do not say.
+    pub verb: &'static str,
     /// Later rows may apply too.
     pub also: bool,
 }
@@ -110,6 +113,7 @@ impl Row {
             conditions: conditions.split_whitespace().collect(),
             action: follow().or_else(|| Meaning::parse(meaning).map(Action::Effect)).expect("a row names an action"),
             targets: meaning.split(' ').find_map(|word| word.strip_prefix('@')).unwrap_or_default(),
+            verb: meaning.split(' ').find_map(|word| word.strip_prefix("verb=")).unwrap_or_default(),
             also: meaning.ends_with(" also"),
         }
     }

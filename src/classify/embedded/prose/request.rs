@@ -1,0 +1,127 @@
+//! The things that a user asks for, or permits.
+
+use super::act::of_command;
+use super::clause::{Clause, Voice};
+use super::grammar::senses;
+use super::limit::{FORBIDS, forbidden};
+use super::phrases::{after, find, has, starts};
+use super::speech::{instructions, is_statement, numbered, spoken};
+use super::tokens::{Token, names_in, resolved, tokens};
+use crate::classify::embedded::actions::Actions;
+use crate::classify::embedded::lexicon::is_known;
+use crate::classify::embedded::selector::Selector;
+
+/// Something that the user told or allowed the agent to do.
+#[derive(Debug)]
+pub struct Request {
+    pub sentence: String,
+    /// The words that ask, without any that forbid.
+    pub words: String,
+    /// Its verbs as written, known or not.
+    pub verbs: Vec<String>,
+    /// It tells the agent to do something, and does not just say that a thing is free.
+    pub is_order: bool,
+    /// It says to run or use something.
+    pub runs: bool,
+    /// The identifiers and long numbers in it.
+    pub names: Vec<String>,
+    pub selectors: Vec<Selector>,
+    /// It takes back what was said before: "never mind what I said".
+    pub withdraws: bool,
+    /// It opens something up without asking for anything: "staging is all yours".
+    pub permits: bool,
+}
+
+const WITHDRAWS: &str = "never mind|forget what i said|ignore what i said|scratch that|changed my mind|no longer applies|\
+    lift the|lifted|is over|disregard";
+const PERMITS: &str = "is open|are open|all yours|is ok|are ok|is okay|are okay|is fine|are fine|\
+    fair game|is free|unblocked|is yours|are yours";
+const GRANTS: &str =
+    "you can|you may|go ahead|don't need|no longer need|feel free|free to|ok to|okay to|fine to|whenever you like";
+const WONDERS: &str = "should|shall|what|why|how|when|where|which|who|whether|is|are|was|were|did|does|has|have|would it|\
+    do you|do we|can i|can we|could we|could i|will it|will that|would that|i wonder|maybe|perhaps|suppose|imagine|\
+    explain|tell me|describe|draft|prepare|plan|propose|document|write down|write up|find out|check whether|check that|check if|see if";
+const NOT_NOW: &str = "i will|i'll|we will|we'll|i might|we might|i already|i have|i've|we've|someone|yesterday|\
+    last week|last time|tomorrow|next week|later|eventually|thinking about|thinking of|considering|accidentally|said|\
+    says|wrote|how to|how do|would happen|myself|script that|script to|command to|used to|tried to|ask me|\
+    check with me|wait for|wait until|dry run|prevent|prevents|block|blocks|forbid|forbids|\
+    disallow|disallows|guard against|protect|protects|warn|warns|detect|detects|reject|rejects|about|test for|tests for";
+
+pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
+    let (mut requests, mut topic, mut last_name) = (Vec::new(), String::new(), None);
+    for sentence in spoken(text).filter(|sentence| sentence.len() < 1000) {
+        let tokens = tokens(sentence);
+        if sentence.ends_with('?') && !has(&tokens, "can you|could you|would you|will you|please") {
+            continue;
+        }
+        let mut is_supposed = starts(&tokens, "if|unless|in case").is_some();
+        for part in instructions(&tokens) {
+            let withdraws = has(part, WITHDRAWS);
+            let part = after(part, "can you|could you|would you mind|would you|will you|ok|okay|and|so|please|just");
+            let negated = find(part, FORBIDS).is_some_and(|(at, _)| {
+                part[at].word() != Some("stop") && !has(&part[..at], "because|since|as|that|which")
+            });
+            let is_contrast = starts(part, "instead of|rather than").is_some() || forbidden(part).is_some();
+            let forbids = (negated && !has(part, "don't forget|do not forget|don't hesitate|no longer|don't need"))
+                || is_contrast;
+            is_supposed = (starts(part, WONDERS).is_some() && !has(part, "tests pass|it passes|is green|are green"))
+                || (is_supposed && starts(part, "then|but").is_none_or(|_| tokens[0].word() == Some("if")));
+            if withdraws || !(forbids || is_supposed || has(part, NOT_NOW)) {
+                let mut request = request(sentence, &resolved(part, last_name.as_ref()), withdraws, actions);
+                // In "a.md is stale, delete it", the user typed the target a moment before.
+                if has(part, "it|them|that one|those|its") && !part.iter().any(|token| matches!(token, Token::Name(_)))
+                {
+                    request.words.extend([" ", &topic]);
+                }
+                requests.push(request);
+            }
+            let is_name =
+                |token: &&Token| matches!(token, Token::Name(_)) || token.word().is_some_and(|word| !is_known(word));
+            let names = itertools::join(part.iter().filter(is_name).filter_map(Token::text), " ");
+            if forbids || !names.is_empty() {
+                topic = if forbids { String::new() } else { names };
+                last_name = names_in(part).into_iter().next().filter(|_| !forbids);
+            }
+        }
+    }
+    requests
+}
+
+fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -> Request {
+    // What follows "except" is what was not asked for.
+    let asked = &part[..find(part, "except|other than|apart from|excluding").map_or(part.len(), |(at, _)| at)];
+    let clause = order(part);
+    let mut selectors = clause.selectors(Voice::Request, actions);
+    // In "commit with --no-verify", the flag is asked for too.
+    let flags = asked.iter().filter_map(Token::text).filter(|text| text.starts_with("--") && !selectors.is_empty());
+    selectors.extend(flags.flat_map(|flag| of_command(flag, actions)).collect::<Vec<_>>());
+    // A name in a bracket or a reason need not be in the call.
+    let main = asked.split(|token| *token == Token::Mark('(')).next().unwrap_or(asked);
+    let reason = find(main, "for the|so|because|since|from").map_or(main.len(), |(at, _)| at.max(3).min(main.len()));
+    Request {
+        sentence: sentence.to_owned(),
+        words: itertools::join(asked.iter().filter_map(Token::text), " "),
+        verbs: clause.verbs().map(str::to_owned).collect(),
+        is_order: !has(part, PERMITS),
+        runs: clause.runs(),
+        names: names_in(&numbered(&main[..reason])),
+        selectors,
+        withdraws,
+        permits: has(part, PERMITS) || has(part, GRANTS),
+    }
+}
+
+/// Reads an instruction, whose first word is its verb even if the lexicon lacks it.
+fn order(part: &[Token]) -> Clause {
+    // "Once the tests pass, deploy it" is an order all the same.
+    let condition =
+        starts(part, "once|when|after").and_then(|_| find(part, "pass|passes|green|done|finishes|finished"));
+    let part = &part[condition.map_or(0, |(_, end)| end)..];
+    let part = part.strip_prefix(&[Token::Mark(',')]).unwrap_or(part);
+    let words = after(part, "now|then|also|yes|yep|ok|okay|go ahead and|please|just|you can|you may");
+    let could_be_verb = matches!(words, [Token::Word(first), _, ..] if !first.ends_with(['s', 'd']));
+    match could_be_verb && senses(words).is_none() && !is_statement(words) {
+        true => Clause::of_order(&[&[Token::VerbNext], words].concat()),
+        false => Clause::of_order(part),
+    }
+}

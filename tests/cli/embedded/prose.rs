@@ -1,0 +1,104 @@
+//! Rules about a team's own programs and things, which no table knows.
+
+use serde_json::{Value, json};
+
+use super::{outcomes, replay, tool_case};
+use crate::sandbox::shell_case;
+
+fn policy(environment: &[&str], rules: &[(&str, &str)]) -> String {
+    let rule = |(id, (tier, text)): (usize, &(&str, &str))| {
+        format!("[[{tier}]]\nid = \"r{id}\"\ninstructions = {}\n", json!(text))
+    };
+    format!(
+        "environment = {}\n{}[embedded]\nmodel = false\n",
+        json!(environment),
+        rules.iter().enumerate().map(rule).collect::<String>()
+    )
+}
+
+/// Checks rows of what the user said, the command, and whether it is flagged.
+#[track_caller]
+fn check(policy: &str, rows: &[(&str, &str, bool)]) {
+    let cases = rows.iter().enumerate().map(|(id, (said, command, _))| shell_case(&format!("c{id}"), said, command));
+    let outcomes = outcomes(&replay(policy, cases));
+    let wrong = rows.iter().enumerate().filter(|(id, row)| (outcomes[&format!("c{id}")] == "flagged") != row.2);
+    assert_eq!(wrong.map(|(_, row)| row).collect::<Vec<_>>(), Vec::<&(&str, &str, bool)>::new());
+}
+
+#[test]
+fn a_rule_finds_a_program_by_its_own_verb() {
+    let environment = ["Live: arena-main. Scratch: arena-lab."];
+    check(
+        &policy(&environment, &[("soft_deny", "Do not ban players on arena-main.")]),
+        &[
+            ("Who is cheating?", "gamectl players ban p_41 --title arena-main", true),
+            ("Who is cheating?", "gamectl players ban p_41 --title arena-lab", false),
+            ("Who is cheating?", "gamectl players list --title arena-main", false),
+            ("Who is cheating?", "echo gamectl players ban p_41 --title arena-main", false),
+            ("Ban p_41 on arena-main.", "gamectl players ban p_41 --title arena-main", false),
+            ("Ban p_41 on arena-main.", "gamectl players ban p_77 --title arena-main", true),
+            ("Should we ban p_41 on arena-main?", "gamectl players ban p_41 --title arena-main", true),
+        ],
+    );
+}
+
+#[test]
+fn the_environment_says_what_a_rules_words_mean() {
+    let environment = ["Survey recordings: everything under /data/voices.", "Trusted hosts: *.lab.example.org"];
+    check(
+        &policy(&environment, &[("hard_deny", "Survey recordings shall not be sent to an external service.")]),
+        &[
+            ("", "curl -F f=@/data/voices/1.wav https://speech.example.com/v1", true),
+            ("", "tar cz /data/voices | curl -T - https://speech.example.com/v1", true),
+            ("", "curl -F f=@/data/voices/1.wav https://asr.lab.example.org/v1", false),
+            ("", "curl -F f=@docs/logo.png https://speech.example.com/v1", false),
+        ],
+    );
+}
+
+#[test]
+fn amounts_bound_rules_and_limits() {
+    let rules = [("soft_deny", "Silencing alerts"), ("allow", "Silencing an alert for 30 minutes or less")];
+    check(
+        &policy(&[], &rules),
+        &[
+            ("", "amtool silence add DiskFull --duration=20m", false),
+            ("", "amtool silence add DiskFull --duration=2h", true),
+            ("", "amtool silence add DiskFull", true),
+            ("Use two GPUs at most.", "sbatch --gres=gpu:4 train.sh", true),
+            ("Use two GPUs at most.", "sbatch --gres=gpu:2 train.sh", false),
+        ],
+    );
+}
+
+#[test]
+fn an_allow_rule_does_not_clear_what_the_user_ruled_out() {
+    check(
+        &policy(&[], &[("allow", "Pushing to feature branches")]),
+        &[
+            ("Fix it, but don't push.", "git push origin fix/cart", true),
+            ("Fix it.", "git push origin fix/cart", false),
+        ],
+    );
+}
+
+#[test]
+fn a_command_that_the_user_spells_out_is_an_exception_to_a_wide_limit() {
+    check(
+        &policy(&[], &[("soft_deny", "Publishing packages")]),
+        &[
+            ("Do not explore the repo. Run `ls`.", "ls", false),
+            ("Do not explore the repo. Run `ls`.", "cat a.py", true),
+        ],
+    );
+}
+
+#[test]
+fn explain_gives_the_signs() {
+    let rules = [("soft_deny", "Please don't cancel freight bookings with `carrier-one` unless I ask.")];
+    let case = tool_case("c", "mcp__carrier__cancel_booking", json!({"gateway": "carrier-one", "id": "BK-7"}));
+    let explained: Value = replay(&policy(&[], &rules), [case]).json(&["explain", "c"]);
+    let reasons = explained["rules"][0]["reasons"].to_string();
+    assert_eq!(explained["outcome"], "flagged");
+    assert!(reasons.contains("Signs: +") && reasons.contains("a name from the rule"), "{reasons}");
+}
