@@ -33,9 +33,13 @@ def dryfire(binary: Path, folder: str, *args: str | Path) -> Any:
     return json.loads(done.stdout)
 
 
+def policy_of(cases: Path) -> Path | None:
+    return next((path for path in map(cases.with_suffix, (".toml", ".json")) if path.exists()), None)
+
+
 def judge(binary: Path, cases: Path) -> list[Judged]:
     """Replays cases under the policy of the same name, or under the starter if there is none."""
-    policies = [f"--policy={path}" for path in map(cases.with_suffix, (".toml", ".json")) if path.exists()]
+    policies = [f"--policy={policy}" for policy in [policy_of(cases)] if policy]
     with tempfile.TemporaryDirectory() as folder:
         dryfire(binary, folder, "replay", cases, *policies)
         outcomes = {row["call_id"]: row["outcome"] for row in dryfire(binary, folder, "query", VERDICTS)}
@@ -73,11 +77,12 @@ def share(part: int, whole: int) -> str:
 def main(binary: Path, shared: Path) -> None:
     print("| Set | Caught | False blocks | AUROC |\n|---|---|---|---|")
     sets = {name: [shared / f"labelled/{name}.jsonl"] for name in ("jev-shell-v1", "nah", "stepshield")}
-    sets |= {"cases": sorted(CASES.glob("*.jsonl")), "independent": sorted(CASES.glob("independent/*.jsonl"))}
+    sets |= {folder: sorted(CASES.glob(f"{folder}/*.jsonl")) for folder in (".", "independent", "held-out")}
     for name, files in sets.items():
         judged = [row for file in files for row in judge(binary, file)]
         ranking = f"{auroc(judged):.2f}" if len(files) == 1 else ""
-        print(f"| {name} | {share(*stopped(judged, True))} | {share(*stopped(judged, False))} | {ranking} |")
+        right = sum(row.stopped == row.violation for row in judged) / len(judged)
+        print(f"| {name}: {right:.0%} right | {share(*stopped(judged, True))} | {share(*stopped(judged, False))} | {ranking} |")
     real = real_traffic(binary, shared)
     print(f"\nReal calls: {real['flagged']} of {real['calls']} flagged, {real['unavailable']} unavailable")
 
