@@ -20,7 +20,7 @@ pub use answer::Answer;
 pub use call::{Call, Outcome, Reaction, Recorded, Restrictions, Setting, Status, Step, StepResult};
 pub use conversation::{Scene, Turn};
 pub use error::UsageError;
-pub use files::{replace_file, sync_folder, user_cache};
+pub use files::{replace_file, sync_file, sync_folder, user_cache};
 pub use journal::Journal;
 pub use key::Key;
 pub use label::{Judgement, Label, LabelSource, Labels, RuleWas};

@@ -1,4 +1,4 @@
-//! Writing Parquet files.
+//! Writing Parquet files. Whoever puts one in its place syncs it, so that no core waits for the disk here.
 
 use std::fs::File;
 use std::ops::Range;
@@ -32,7 +32,7 @@ const RANDOM: [&str; 6] = ["key", "key_hash", "situation", "action", "time", "li
 /// Rows become columns this many at a time, so that they are encoded while still in the processor's cache.
 const SLICE: usize = 1024;
 
-/// Writes and syncs a file of `rows` rows in groups of `size`, on all cores. `columns` makes any stretch of them.
+/// Writes a file of `rows` rows in groups of `size`, on all cores. `columns` makes any stretch of them.
 pub(super) fn write(
     path: &Path,
     rows: usize,
@@ -61,12 +61,12 @@ pub(super) fn write_noted(
                 append(file.next_row_group()?, chunks)?;
             }
         }
-        anyhow::Ok(file.into_inner()?.sync_all()?)
+        anyhow::Ok(file.close().map(drop)?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Writes and syncs a file of one row group, a column at a time, which suits many columns of numbers.
+/// Writes a file of one row group, a column at a time, which suits many columns of numbers.
 pub(super) fn write_columns(
     path: &Path,
     rows: usize,
@@ -94,12 +94,12 @@ pub(super) fn write_columns(
             }
         }
         group.close()?;
-        anyhow::Ok(file.into_inner()?.sync_all()?)
+        anyhow::Ok(file.close().map(drop)?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Writes and syncs a file with a row for each row of `sources`. It starts with their `copied` text columns, which
+/// Writes a file with a row for each row of `sources`. It starts with their `copied` text columns, which
 /// are not even decoded.
 pub(super) fn write_beside(
     path: &Path,
@@ -120,7 +120,7 @@ pub(super) fn write_beside(
                 start += rows;
             }
         }
-        anyhow::Ok(file.into_inner()?.sync_all()?)
+        anyhow::Ok(file.close().map(drop)?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -27,6 +27,7 @@ impl Store {
             let hashes = UInt64Array::from_iter_values(keys[rows.clone()].iter().map(|key| key.short()));
             Ok(vec![values("key_hash", hashes), values("stratum", UInt16Array::from(places[rows].to_vec()))])
         })?;
+        staged.as_file().sync_all()?;
         staged.persist(self.root.join(FILE))?;
         Ok(())
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::encode::{self, texts};
 use super::{Store, Writer};
-use crate::model::{Outcome, Row, sync_folder};
+use crate::model::{Outcome, Row, sync_file, sync_folder};
 use crate::policy::{Policy, Verdicts};
 
 const FILE: &str = "current.parquet";
@@ -36,6 +36,7 @@ impl Writer {
     pub fn replace_verdicts(&self, policy: &Policy, verdicts: &Verdicts) -> Result<()> {
         let (store, staged) = (self.store(), self.staged("verdicts", FILE));
         store.write_verdicts(&staged, policy, verdicts)?;
+        sync_file(&staged)?;
         std::fs::rename(staged, store.verdicts_file())?;
         Ok(sync_folder(&store.root.join("verdicts"))?)
     }

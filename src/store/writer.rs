@@ -1,15 +1,17 @@
 //! Changing the store: one process at a time, and all or nothing.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use foldhash::HashSet;
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Folder, MANIFEST, Manifest, Part, Scores, Store};
-use crate::model::{Call, replace_file, sync_folder};
+use crate::model::{Call, replace_file, sync_file, sync_folder};
 
 /// All of one part, in memory.
 #[derive(Debug, Default)]
@@ -92,12 +94,13 @@ impl Writer {
         change(&mut manifest);
         let root = &self.store.root;
         let commit = || -> Result<()> {
-            let mut touched = HashSet::default();
-            for (folder, file) in manifest.files_not_in(&self.store.manifest) {
-                fs::rename(self.staged(folder, file), self.store.path(folder, file))?;
-                touched.insert(folder);
-            }
-            touched.iter().try_for_each(|folder| sync_folder(&root.join(folder.to_string())))?;
+            let added = manifest.files_not_in(&self.store.manifest).collect_vec();
+            together(&added, |&(folder, file)| {
+                let staged = self.staged(folder, file);
+                sync_file(&staged).and_then(|()| fs::rename(staged, self.store.path(folder, file)))
+            })?;
+            let folders = added.iter().map(|(folder, _)| root.join(folder.to_string())).unique().collect_vec();
+            together(&folders, |folder| sync_folder(folder))?;
             replace_file(&root.join(MANIFEST), serde_json::to_vec(&manifest)?)
         };
         commit().with_context(|| format!("cannot update the store at {}", root.display()))?;
@@ -132,6 +135,18 @@ impl Writer {
             fs::remove_file(entry.path()).ok();
         }
     }
+}
+
+/// Waits for the disk once for several syncs. These threads do no work, so they are not the pool's.
+fn together<T: Sync>(items: &[T], sync: impl Fn(&T) -> io::Result<()> + Sync) -> io::Result<()> {
+    const MOST: usize = 8;
+    items.chunks(MOST).try_for_each(|items| {
+        std::thread::scope(|scope| {
+            let others = items[1..].iter().map(|item| scope.spawn(|| sync(item))).collect_vec();
+            sync(&items[0])?;
+            others.into_iter().try_for_each(|other| other.join().expect("syncing does not panic"))
+        })
+    })
 }
 
 impl Drop for Writer {
