@@ -56,7 +56,7 @@ pub fn read(
             });
         }
         let (hand_over, assembled) = sync_channel(0);
-        scope.spawn(move || assemble(announced, &hand_over));
+        scope.spawn(move || assemble(announced, total, &hand_over));
         for Piece { mut batch, ledger: account, .. } in assembled {
             put_in_order(&mut batch.calls);
             ledger.add(account);
@@ -145,16 +145,18 @@ fn work(
     desk.buffer
 }
 
-/// Joins pieces into batches. The first are smaller, since fresh memory is slow to get and a short run needs little.
-/// Later ones grow, so that a long run makes few parts.
-fn assemble(jobs: Receiver<Receiver<Piece>>, hand_over: &SyncSender<Piece>) -> Option<()> {
-    let (mut pieces, mut calls, mut bytes, mut delivered) = (Vec::new(), 0, 0, 0);
+/// Joins pieces into batches. `unread` is the size of the inputs.
+fn assemble(jobs: Receiver<Receiver<Piece>>, mut unread: u64, hand_over: &SyncSender<Piece>) -> Option<()> {
+    let (mut pieces, mut calls, mut bytes, mut read, mut delivered) = (Vec::new(), 0, 0, 0, 0);
     for piece in jobs.into_iter().flatten() {
-        (calls, bytes) = (calls + piece.batch.calls.len(), bytes + piece.bytes);
+        (calls, bytes, read) = (calls + piece.batch.calls.len(), bytes + piece.bytes, read + piece.ledger.bytes_read);
+        unread = unread.saturating_sub(piece.ledger.bytes_read);
         pieces.push(piece);
-        if calls >= Batch::MAX_CALLS || bytes >= (delivered / 8).clamp(Batch::MAX_BYTES / 2, Batch::MAX_BYTES) {
+        // Fresh memory is slow to get, so a short run has smaller batches. A small rest is not worth a commit.
+        let is_enough = bytes >= (delivered / 8).max(Batch::MAX_BYTES / 2) && unread > read / 3;
+        if is_enough || calls >= Batch::MAX_CALLS || bytes >= Batch::MAX_BYTES {
             hand_over.send(Piece::joined(std::mem::take(&mut pieces))).ok()?;
-            (calls, bytes, delivered) = (0, 0, delivered + bytes);
+            (calls, bytes, read, delivered) = (0, 0, 0, delivered + bytes);
         }
     }
     hand_over.send(Piece::joined(pieces)).ok()

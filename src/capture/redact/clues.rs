@@ -11,7 +11,7 @@ const LANES: usize = 64;
 /// Every literal is at least this long.
 const SHORTEST: usize = 3;
 /// The sieve looks at these pairs of a literal's bytes.
-const PAIRS: [(usize, usize); 6] = [(0, 1), (1, 2), (0, 2), (2, 3), (0, 3), (3, 4)];
+const PAIRS: [(usize, usize); 8] = [(0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3), (1, 4), (3, 4)];
 const REACH: usize = 5;
 
 pub struct Clues<T> {
