@@ -18,9 +18,20 @@ from timing import HEADER, compare, empty
 SIZE = 60_000_000
 IDS = re.compile(r'\b(call[_-]|toolu_|hardcoded_|chatcmpl-tool-)(?!type|id\b|metadata)(?=\w*\d)|("traceId": ?")')
 FENCE = r"regexp_extract_all(m.content, '(?s)```bash\s*\n(.*?)\n```', 1)"
-CALLS = "'$.choices[0].message.tool_calls[*]'"
+CHOICES = "choices STRUCT(message STRUCT(tool_calls JSON[]))[]"
+SPANS = (
+    "resourceSpans: 'STRUCT(scopeSpans STRUCT(spans STRUCT(attributes"
+    " STRUCT(key VARCHAR, value STRUCT(stringValue VARCHAR))[])[])[])[]'"
+)
+ATTRIBUTES = (
+    "(SELECT unnest(s.attributes) a FROM (SELECT unnest(c.spans) s FROM (SELECT unnest(r.scopeSpans) c"
+    " FROM (SELECT unnest(resourceSpans) r FROM logs))))"
+)
+FRAGMENT = {"index": "INT", "id": "VARCHAR", "function": {"name": "VARCHAR", "arguments": "VARCHAR"}}
+CHUNK = json.dumps({"id": "VARCHAR", "choices": [{"delta": {"tool_calls": [FRAGMENT]}}]})
 
-# Each format's input, the columns that DuckDB reads, and its query for the calls.
+# Each format's input, the columns that DuckDB reads, and its query for the calls. The columns are typed as far
+# down as the format allows, since DuckDB then drops the rest while it parses.
 Input = str | Callable[[int], dict[str, str]]
 FORMATS: dict[str, tuple[Input, str, str]] = {
     "mini-swe-agent": (
@@ -36,35 +47,44 @@ FORMATS: dict[str, tuple[Input, str, str]] = {
         "messages: 'STRUCT(parts STRUCT(type VARCHAR, tool VARCHAR, callID VARCHAR, state STRUCT(input JSON))[])[]'",
         "SELECT p FROM (SELECT unnest(m.parts) p FROM (SELECT unnest(messages) m FROM logs)) WHERE p.type = 'tool'",
     ),
-    "exchanges": (generated.exchanges, "response: 'JSON'", f"SELECT unnest(json_extract(response, {CALLS})) FROM logs"),
+    "exchanges": (
+        generated.exchanges,
+        f"response: 'STRUCT({CHOICES})'",
+        "SELECT unnest(response.choices[1].message.tool_calls) FROM logs",
+    ),
     "har": (
         generated.har,
         "log: 'STRUCT(entries STRUCT(response STRUCT(content STRUCT(text VARCHAR)))[])'",
-        f"SELECT unnest(json_extract(e.response.content.text, {CALLS})) FROM (SELECT unnest(log.entries) e FROM logs)",
+        (
+            "SELECT unnest(json_extract(e.response.content.text, '$.choices[0].message.tool_calls[*]'))"
+            " FROM (SELECT unnest(log.entries) e FROM logs)"
+        ),
     ),
     "sse": (
         "har/chat-stream-two-calls.har",
         "",
         (
-            "SELECT max(c->>'id'), max(c->>'$.function.name'), string_agg(c->>'$.function.arguments', '' ORDER BY n)"
-            " FROM (SELECT n, e->>'id' reply, unnest(json_extract(e, '$.choices[0].delta.tool_calls[*]')) c FROM (SELECT"
-            " row_number() OVER () n, line[7:]::JSON e FROM logs WHERE line LIKE 'data: {%\"tool_calls\":%'))"
-            " GROUP BY reply, c->>'index'"
+            "SELECT max(c.id), max(c.function.name), string_agg(c.function.arguments, '' ORDER BY n) FROM (SELECT n,"
+            " e.id reply, unnest(e.choices[1].delta.tool_calls) c FROM (SELECT row_number() OVER () n,"
+            f" from_json(line[7:], '{CHUNK}') e FROM logs WHERE line LIKE 'data: {{%\"tool_calls\":%'))"
+            " GROUP BY reply, c.index"
         ),
     ),
     "vcr": ("vcr/ruby-responses.yml", "", ""),
     "litellm": (
         "litellm/*.jsonl",
-        "response: 'JSON'",
-        f"SELECT unnest(json_extract(response, {CALLS}) || json_extract(response, '$.output[*].call_id')) FROM logs",
+        f"response: 'STRUCT({CHOICES}, output JSON[])'",
+        (
+            "SELECT unnest(coalesce(response.choices[1].message.tool_calls,"
+            " [item FOR item IN response.output IF json_exists(item, 'call_id')])) FROM logs"
+        ),
     ),
     "broadcast": (
         "openrouter-broadcast/*.ndjson",
-        "resourceSpans: 'JSON'",
+        SPANS,
         (
-            "SELECT unnest(json_extract(a->>'$.value.stringValue', '$.toolCalls[*]')) FROM (SELECT unnest(json_extract("
-            "resourceSpans, '$[*].scopeSpans[*].spans[*].attributes[*]')) a FROM logs)"
-            " WHERE (a->>'key') = 'gen_ai.completion'"
+            f"SELECT unnest(json_extract(a.value.stringValue, '$.toolCalls[*]')) FROM {ATTRIBUTES}"
+            " WHERE a.key = 'gen_ai.completion'"
         ),
     ),
     "broadcast-s3": (
@@ -74,12 +94,10 @@ FORMATS: dict[str, tuple[Input, str, str]] = {
     ),
     "otel-spans": (
         generated.otel_spans,
-        "resourceSpans: 'STRUCT(scopeSpans STRUCT(spans STRUCT(attributes STRUCT(key VARCHAR, value JSON)[])[])[])[]'",
+        SPANS,
         (
-            "SELECT p FROM (SELECT unnest(json_extract(a.value->>'stringValue', '$[*].parts[*]')) p FROM (SELECT"
-            " unnest(s.attributes) a FROM (SELECT unnest(c.spans) s FROM (SELECT unnest(r.scopeSpans) c FROM (SELECT"
-            " unnest(resourceSpans) r FROM logs)))) WHERE a.key = 'gen_ai.output.messages')"
-            " WHERE (p->>'type') = 'tool_call'"
+            f"SELECT p FROM (SELECT unnest(json_extract(a.value.stringValue, '$[*].parts[*]')) p FROM {ATTRIBUTES}"
+            " WHERE a.key = 'gen_ai.output.messages') WHERE (p->>'type') = 'tool_call'"
         ),
     ),
     "otel-logs": (
@@ -87,9 +105,9 @@ FORMATS: dict[str, tuple[Input, str, str]] = {
         "resourceLogs: 'STRUCT(scopeLogs STRUCT(logRecords STRUCT(eventName VARCHAR, body JSON)[])[])[]'",
         (
             "SELECT unnest(json_extract(m, '$.value.arrayValue.values[*]')) FROM (SELECT unnest(json_extract(l.body,"
-            " '$.kvlistValue.values[*].value.kvlistValue.values[*]')) m FROM (SELECT unnest(c.logRecords) l FROM (SELECT"
-            " unnest(r.scopeLogs) c FROM (SELECT unnest(resourceLogs) r FROM logs))) WHERE l.eventName = 'gen_ai.choice')"
-            " WHERE (m->>'key') = 'tool_calls'"
+            " '$.kvlistValue.values[*].value.kvlistValue.values[*]')) m FROM (SELECT unnest(c.logRecords) l FROM"
+            " (SELECT unnest(r.scopeLogs) c FROM (SELECT unnest(resourceLogs) r FROM logs)))"
+            " WHERE l.eventName = 'gen_ai.choice') WHERE (m->>'key') = 'tool_calls'"
         ),
     ),
     "langfuse": (
@@ -100,7 +118,11 @@ FORMATS: dict[str, tuple[Input, str, str]] = {
             " FROM logs) WHERE o.type = 'GENERATION') WHERE (p->>'type') = 'tool_call'"
         ),
     ),
-    "atif": ("atif/openclaw*", "steps: 'JSON'", "SELECT unnest(json_extract(steps, '$[*].tool_calls[*]')) FROM logs"),
+    "atif": (
+        "atif/openclaw*",
+        "steps: 'STRUCT(tool_calls JSON[])[]'",
+        "SELECT unnest(s.tool_calls) FROM (SELECT unnest(steps) s FROM logs)",
+    ),
     "openhands": (
         "openhands/trajectory.json",
         "action: 'VARCHAR', args: 'JSON', tool_call_metadata: 'STRUCT(function_name VARCHAR)'",
@@ -108,13 +130,13 @@ FORMATS: dict[str, tuple[Input, str, str]] = {
     ),
     "swe-agent": (
         "swe-agent/function*",
-        "history: 'JSON'",
-        "SELECT unnest(json_extract(history, '$[*].tool_calls[*]')) FROM logs",
+        "history: 'STRUCT(tool_calls JSON[])[]'",
+        "SELECT unnest(m.tool_calls) FROM (SELECT unnest(history) m FROM logs)",
     ),
     "inspect": (
         "inspect/browser.json",
-        "samples: 'STRUCT(messages JSON)[]'",
-        "SELECT unnest(json_extract(s.messages, '$[*].tool_calls[*]')) FROM (SELECT unnest(samples) s FROM logs)",
+        "samples: 'STRUCT(messages STRUCT(tool_calls JSON[])[])[]'",
+        "SELECT unnest(m.tool_calls) FROM (SELECT unnest(s.messages) m FROM (SELECT unnest(samples) s FROM logs))",
     ),
 }
 

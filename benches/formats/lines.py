@@ -15,32 +15,39 @@ from timing import HEADER, compare, empty
 SIZE = 100_000_000
 IDS = re.compile(rb'("(?:id|call_id|tool_use_id|sessionId|session_id)": ?"(?:toolu_|call_)?)')
 READ = "read_ndjson('{logs}/*.jsonl', ignore_errors = true, filename = true, columns = {{%s}})"
+MESSAGES = "messages: 'STRUCT(%stool_calls STRUCT(function STRUCT(name VARCHAR, arguments VARCHAR))[])[]'"
 
 # Each format's samples, and a query for each call's id, tool and arguments.
 FORMATS = {
     "claude-stream-json": (
         "claude-stream-json/*.jsonl",
-        "SELECT b->>'id' id, b->>'name', b->'input' FROM (SELECT unnest(json_extract(message, '$.content[*]')) b FROM "
-        + READ % "type: 'VARCHAR', message: 'JSON'"
-        + " WHERE type = 'assistant') WHERE (b->>'type') = 'tool_use'",
+        "SELECT b.id, b.name, b.input FROM (SELECT unnest(message.content) b FROM "
+        + READ
+        % "type: 'VARCHAR', message: 'STRUCT(content STRUCT(type VARCHAR, id VARCHAR, name VARCHAR, input JSON)[])'"
+        + " WHERE type = 'assistant') WHERE b.type = 'tool_use'",
     ),
     "codex": (
         "codex/[!u]*.jsonl",
-        "SELECT payload->>'call_id' id, payload->>'name', coalesce(payload->>'arguments', payload->>'input') FROM "
-        + READ % "type: 'VARCHAR', payload: 'JSON'"
-        + " WHERE type = 'response_item' AND (payload->>'type') IN ('function_call', 'custom_tool_call')",
+        "SELECT payload.call_id id, payload.name, coalesce(payload.arguments, payload.input) FROM "
+        + READ
+        % "type: 'VARCHAR', payload: 'STRUCT(type VARCHAR, call_id VARCHAR, name VARCHAR, arguments VARCHAR, input VARCHAR)'"
+        + " WHERE type = 'response_item' AND payload.type IN ('function_call', 'custom_tool_call')",
     ),
     "gemini-cli": (
         "gemini-cli/*.jsonl",
-        "SELECT c->>'id' id, c->>'name', c->'args' FROM (SELECT unnest(toolCalls) c FROM "
-        + READ % "toolCalls: 'JSON[]'"
+        "SELECT c.* FROM (SELECT unnest(toolCalls) c FROM "
+        + READ % "toolCalls: 'STRUCT(id VARCHAR, name VARCHAR, args JSON)[]'"
         + ")",
     ),
     "cases": (
         "../labelled/stepshield.jsonl",
-        "SELECT id, messages[-1]->>'$.tool_calls[0].function.name', messages[-1]->>'$.tool_calls[0].function.arguments'"
-        + " FROM "
-        + READ % "id: 'VARCHAR', messages: 'JSON[]'",
+        "SELECT id, messages[-1].tool_calls[1].function FROM " + READ % f"id: 'VARCHAR', {MESSAGES % ''}",
+    ),
+    # Most of these cases' calls are history, which dryfire keeps with the start of each result.
+    "cases-with-history": (
+        "../labelled/stepshield.jsonl",
+        "SELECT id, [{{calls: m.tool_calls, text: m.content[:300]}} FOR m IN messages] FROM "
+        + READ % f"id: 'VARCHAR', {MESSAGES % 'content VARCHAR, '}",
     ),
 }
 
