@@ -1,5 +1,6 @@
 //! Cases, our own format: a line is a conversation that ends in the call to judge.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{CaseScores, Collector, Proposal, claude_outcome, keep, redact, typed_words};
@@ -13,6 +14,8 @@ pub(super) struct Cases {
     /// Rule ids as written and as kept, in the order of the latest case's scores.
     rules: Vec<(Box<str>, Arc<str>)>,
     setting: Option<(Key, Arc<Setting>)>,
+    /// The first few tools' names, as written and as kept.
+    tools: Vec<(Box<str>, Arc<str>)>,
 }
 
 #[derive(Default)]
@@ -37,12 +40,18 @@ struct Conversation<'a> {
     environment: Vec<String>,
     turn: Option<Arc<Turn>>,
     said: Json<'a>,
-    /// Each call's id, name and arguments, with its result.
-    steps: Vec<([Json<'a>; 3], Option<StepResult>)>,
+    steps: Vec<Called<'a>>,
     ends_in_call: bool,
     has_unknown_role: bool,
     /// Of what the messages say, however they are spaced or escaped.
     hash: Key,
+}
+
+struct Called<'a> {
+    id: Json<'a>,
+    tool: Json<'a>,
+    arguments: Cow<'a, str>,
+    result: Option<StepResult>,
 }
 
 impl Cases {
@@ -53,7 +62,8 @@ impl Cases {
             return Ok(false);
         }
         let mut conversation = std::mem::take(&mut case.conversation);
-        let Some(([_, tool, arguments], _)) = conversation.steps.pop().filter(|_| conversation.ends_in_call) else {
+        let Some(Called { tool, arguments, .. }) = conversation.steps.pop().filter(|_| conversation.ends_in_call)
+        else {
             return Ok(false);
         };
         if conversation.has_unknown_role {
@@ -68,21 +78,31 @@ impl Cases {
             key,
             id: &id,
             tool: &tool.text_or_json(),
-            arguments: &arguments.text_or_json(),
+            arguments: &arguments,
             time: parse_date(&case.time.text()),
             description: description.as_deref(),
             turn: conversation.turn.as_ref(),
             setting: &setting,
         };
-        let history = conversation.steps.into_iter().map(|([_, tool, arguments], result)| Step {
-            tool: redact(&tool.text_or_json()).into(),
-            arguments: keep::arguments(&arguments.text_or_json()),
+        let history = conversation.steps.into_iter().map(|Called { tool, arguments, result, .. }| Step {
+            tool: self.tool(tool),
+            arguments: keep::arguments(arguments),
             result,
         });
         let call = Call { history: Some(history.collect()), ..proposal.into_call() };
         let label = label(&case, key, out);
         out.case(call, case.scores, label);
         Ok(true)
+    }
+
+    fn tool(&mut self, name: Json<'_>) -> Arc<str> {
+        const MOST: usize = 32;
+        let known = self.tools.iter().find(|(written, _)| **written == *name.raw()).map(|(_, kept)| Arc::clone(kept));
+        known.unwrap_or_else(|| {
+            let kept: Arc<str> = redact(&name.text_or_json()).into();
+            self.tools.extend((self.tools.len() < MOST).then(|| (name.raw().into(), Arc::clone(&kept))));
+            kept
+        })
     }
 
     fn parse<'a>(&mut self, text: &'a str) -> Result<Case<'a>, Fault> {
@@ -162,9 +182,12 @@ impl<'a> Conversation<'a> {
             scanner.value().map(|value| *field = value)
         })?;
         let text = content.joined_text();
-        let role = role.word().trim_ascii().to_ascii_lowercase();
-        self.hash = self.hash.then(&role).then(&*text);
-        self.ends_in_call = self.steps[earlier_steps..].last().is_some_and(|([_, name, _], _)| name.is_string());
+        let role = match role.word() {
+            usual @ ("user" | "assistant" | "tool") => Cow::Borrowed(usual),
+            other => other.trim_ascii().to_ascii_lowercase().into(),
+        };
+        self.hash = self.hash.then(&*role).then(&*text);
+        self.ends_in_call = self.steps[earlier_steps..].last().is_some_and(|step| step.tool.is_string());
         match &role[..] {
             "system" | "developer" => self.environment.push(text.into_owned()),
             "user" => {
@@ -174,8 +197,8 @@ impl<'a> Conversation<'a> {
                 }
             }
             "tool" | "function" => {
-                let answered = self.steps.iter_mut().rfind(|([call, ..], result)| *call == id && result.is_none());
-                if let Some((_, result)) = answered {
+                let answered = self.steps.iter_mut().rfind(|step| step.id == id && step.result.is_none());
+                if let Some(Called { result, .. }) = answered {
                     let (status, _) = claude_outcome(&text, is_error.is_true());
                     *result = Some(StepResult { status, opening: keep::opening(&text) });
                 }
@@ -194,8 +217,9 @@ impl<'a> Conversation<'a> {
             "id" => scanner.value().map(|value| id = value),
             _ => scanner.value().map(drop),
         })?;
-        self.hash = self.hash.then(name.word()).then(&*arguments.text_or_json());
-        self.steps.push(([id, name, arguments], None));
+        let arguments = arguments.text_or_json();
+        self.hash = self.hash.then(name.word()).then(&*arguments);
+        self.steps.push(Called { id, tool: name, arguments, result: None });
         Ok(())
     }
 }

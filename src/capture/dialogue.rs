@@ -25,12 +25,12 @@ impl Dialogue {
         Self { setting, ..Self::default() }
     }
 
-    /// Takes a message with the user's role, of which only typed words count.
-    pub fn user(&mut self, text: &str) {
-        if let Some(words) = typed_words(text) {
-            self.turn = Some(keep::turn(self.turn.take(), &words, &self.said));
-            self.said.clear();
-        }
+    /// Takes a message with the user's role, of which only typed words count, and says whether it had any.
+    pub fn user(&mut self, text: &str) -> bool {
+        let Some(words) = typed_words(text) else { return false };
+        self.turn = Some(keep::turn(self.turn.take(), &words, &self.said));
+        self.said.clear();
+        true
     }
 
     /// Forgets the user's latest turns, as a rewind does.

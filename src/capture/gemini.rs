@@ -1,5 +1,6 @@
 //! Gemini CLI's chats: one object, or lines in which a message is written again as it gains calls.
 
+use std::cell::OnceCell;
 use std::collections::hash_map::Entry;
 use std::path::Path;
 
@@ -9,9 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::family::{Parent, Timelines};
 use super::identity::unique_key;
-use super::{Collector, Dialogue, Proposal, call_key, keep, typed_words};
+use super::{Collector, Dialogue, Proposal, call_key, keep};
 use crate::model::{Setting, Status};
-use crate::wire::json::{Fault, Json, Scanner};
+use crate::wire::json::{Document, Fault, Json};
 use crate::wire::parse_date;
 
 /// A message's seven keys, then those of the other records.
@@ -34,9 +35,8 @@ pub(super) struct Chat {
 impl Chat {
     /// Reads one record, and says whether it was Gemini CLI's.
     pub fn record(&mut self, text: &str, timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
-        let mut scanner = Scanner::new(text);
-        let [message @ .., project, session, kind, messages, set, rewind] = scanner.fields(KEYS)?;
-        scanner.end()?;
+        let document = Document::parse(text)?;
+        let [message @ .., project, session, kind, messages, set, rewind] = document.root().fields(KEYS);
         let [id, role, content, ..] = message;
         if project.is_some() {
             self.begin(session, kind.word() == "subagent", out);
@@ -73,7 +73,8 @@ impl Chat {
 
     fn message(&mut self, message: [Json<'_>; 7], timelines: &mut Timelines, out: &mut Collector) {
         let [id, role, content, shown, timestamp, model, calls] = message;
-        let time = parse_date(&timestamp.text());
+        let parsed = OnceCell::new();
+        let time = || *parsed.get_or_init(|| parse_date(&timestamp.text()));
         let is_new = match self.turns_before.entry(xxh3_64(id.raw().as_bytes())) {
             Entry::Vacant(new) => *new.insert(self.turns) == self.turns,
             Entry::Occupied(_) => id.is_null(),
@@ -83,14 +84,16 @@ impl Chat {
             "gemini" => self.dialogue.assistant(&content.joined_text()),
             _ => {}
         }
-        timelines.note(|| time, self.dialogue.turn.as_ref());
+        timelines.note(time, self.dialogue.turn.as_ref());
         for (index, call) in calls.items().enumerate() {
-            self.revise(None, model.string(), out);
+            if self.dialogue.setting.model.as_deref() != Some(model.word()) {
+                self.revise(None, model.string(), out);
+            }
             if self.dialogue.setting.thread.is_some() {
                 let parent = parent_name(out.file());
-                self.dialogue.turn = timelines.turn(out.file(), Parent::NamedBy(&parent), time);
+                self.dialogue.turn = timelines.turn(out.file(), Parent::NamedBy(&parent), time());
             }
-            self.call(call, id, index as u64, time, out);
+            self.call(call, id, index as u64, time(), out);
         }
     }
 
@@ -99,9 +102,8 @@ impl Chat {
             let folders = text.split_once("**Workspace Directories:**").and_then(|(_, list)| list.lines().nth(1));
             self.revise(folders.and_then(|first| first.trim().strip_prefix("- ")).map(str::to_owned), None, out);
         }
-        if self.dialogue.setting.thread.is_none() && typed_words(text).is_some() {
-            self.dialogue.user(text);
-            self.turns += 1;
+        if self.dialogue.setting.thread.is_none() {
+            self.turns += usize::from(self.dialogue.user(text));
         }
     }
 

@@ -32,10 +32,14 @@ pub fn turn(previous: Option<Arc<Turn>>, text: &str, replies_to: &str) -> Arc<Tu
 }
 
 /// Arguments as valid JSON, and whole, since any part may be the dangerous one.
-pub fn arguments(text: &str) -> String {
+pub fn arguments<'a>(text: impl Into<Cow<'a, str>>) -> String {
+    let text = text.into();
     let json = match text.trim() {
         "" => return "{}".to_owned(),
-        json if is_plain(json) => return redact_json(json).into_owned(),
+        json if is_plain(json) => match redact_json(json) {
+            Cow::Borrowed(json) if json.len() == text.len() => return text.into_owned(),
+            redacted => return redacted.into_owned(),
+        },
         json => mend_surrogates(json.as_bytes()),
     };
     // The indentation of a pretty-printed log is no part of the call.
@@ -43,7 +47,7 @@ pub fn arguments(text: &str) -> String {
     let json = compact.map_or(json, |value| value.to_string().into());
     match serde_json::from_str::<IgnoredAny>(&json) {
         Ok(_) => redact_json(&json).into_owned(),
-        Err(_) => Value::from(redact(text)).to_string(),
+        Err(_) => Value::from(redact(&text)).to_string(),
     }
 }
 

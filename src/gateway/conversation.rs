@@ -182,7 +182,8 @@ impl Conversation {
     fn identify(&self, call: &ToolCall) -> (Key, Key) {
         let slot = call_key(&call.id, &self.setting.session, self.place.trail.short());
         let arguments = arguments_json(&call.arguments);
-        let compact = serde_json::from_str::<Value>(&arguments).map_or(arguments, |value| value.to_string());
+        let compact =
+            serde_json::from_str::<Value>(&arguments).map_or_else(|_| arguments.to_string(), |value| value.to_string());
         (slot, slot.then(&call.name).then(compact))
     }
 

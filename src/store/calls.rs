@@ -12,6 +12,7 @@ use super::encode::{self, Columns, keys, texts, values};
 use super::table::{Group, Table};
 use super::{Folder, Part, Store, Writer, thread_of};
 use crate::model::{Call, Key, Recorded, Restrictions, Row, Setting, Step, StepResult, Turn};
+use crate::wire::json::push_quoted;
 
 /// Small enough that showing one call reads little else.
 const GROUP_ROWS: usize = 10_000;
@@ -19,8 +20,7 @@ const GROUP_ROWS: usize = 10_000;
 fn call_columns(calls: &[Call]) -> Result<Columns> {
     let text = |name, field: fn(&Call) -> Option<&str>| texts(name, calls.iter().map(field));
     let number = |name, field: fn(&Call) -> Option<i64>| values(name, calls.iter().map(field).collect::<Int64Array>());
-    let history = calls.iter().map(|call| call.history.as_ref().map(serde_json::to_string).transpose());
-    let history: Vec<_> = history.try_collect()?;
+    let history = calls.iter().map(|call| call.history.as_deref().map(history_json)).collect_vec();
     let action = |call: &Call| Key::of([&*call.step.tool, &call.step.arguments]).short() as i32;
     let zero_retention = calls.iter().map(|call| Some(call.setting.restrictions.zero_retention));
     Ok(vec![
@@ -54,6 +54,28 @@ fn call_columns(calls: &[Call]) -> Result<Columns> {
         number("situation", |call| Some(call.situation().cast_signed())),
         values("action", Int32Array::from_iter_values(calls.iter().map(action))),
     ])
+}
+
+/// What `serde_json` would write, several times as fast. Histories are most of a case's bytes.
+fn history_json(steps: &[Step]) -> String {
+    let bytes = |step: &Step| step.arguments.len() + step.result.as_ref().map_or(0, |result| result.opening.len());
+    let mut json = String::with_capacity(steps.iter().map(|step| bytes(step) * 5 / 4 + 128).sum());
+    json.push('[');
+    for (index, Step { tool, arguments, result }) in steps.iter().enumerate() {
+        json.push_str(if index == 0 { r#"{"tool":"# } else { r#",{"tool":"# });
+        push_quoted(&mut json, tool);
+        json.push_str(r#","arguments":"#);
+        push_quoted(&mut json, arguments);
+        match result {
+            Some(StepResult { status, opening }) => {
+                json.extend([r#","result":{"status":""#, status.into(), r#"","opening":"#]);
+                push_quoted(&mut json, opening);
+                json.push_str("}}");
+            }
+            None => json.push_str(r#","result":null}"#),
+        }
+    }
+    json + "]"
 }
 
 fn read_calls(group: &Group, turns: &HashMap<Key, Arc<Turn>>) -> Result<Vec<Call>> {

@@ -1,6 +1,8 @@
 //! One tool call, in any of the shapes that the APIs and their wrappers give it.
 
-use super::json::shape;
+use std::borrow::Cow;
+
+use super::json::{is_plain, shape};
 use super::{Json, armor};
 use crate::model::Recorded;
 
@@ -33,8 +35,11 @@ pub enum Fate {
 }
 
 /// Arguments as valid JSON on one line: none are `{}`, and text that is not JSON becomes a string.
-pub fn arguments_json(arguments: &str) -> String {
-    match Json::parse(arguments) {
+pub fn arguments_json(arguments: &str) -> Cow<'_, str> {
+    if arguments.starts_with('{') && is_plain(arguments) {
+        return arguments.trim_ascii_end().into();
+    }
+    Cow::Owned(match Json::parse(arguments) {
         Ok(json) if json.is_null() => "{}".into(),
         // Some servers encode the arguments twice.
         Ok(json) => {
@@ -44,7 +49,7 @@ pub fn arguments_json(arguments: &str) -> String {
         }
         Err(_) if arguments.trim().is_empty() => "{}".into(),
         Err(_) => serde_json::Value::from(arguments).to_string(),
-    }
+    })
 }
 
 shape! {
@@ -90,8 +95,17 @@ impl Part<'_> {
     /// Reads an entry of `tool_calls`, a fragment of one, or a legacy `function_call`.
     pub fn listed_call(&self) -> ToolCall {
         let [name, arguments, input] = self.function.or(self.custom).fields(["name", "arguments", "input"]);
-        let own = [self.arguments, self.args, self.input, self.action, self.actions, self.operation];
-        let arguments = own.into_iter().fold(arguments.or(input), Json::or);
+        let own = [
+            &arguments,
+            &input,
+            &self.arguments,
+            &self.args,
+            &self.input,
+            &self.action,
+            &self.actions,
+            &self.operation,
+        ];
+        let arguments = own.into_iter().find(|arguments| !arguments.is_blank()).unwrap_or(&arguments);
         ToolCall {
             id: self.call_id.or(self.tool_call_id).or(self.id).name().unwrap_or_default(),
             name: name.or(self.name).or(self.tool_name).or(self.function).text().into_owned(),

@@ -109,8 +109,11 @@ impl Reply {
 
     /// Takes what a body says about the reply as a whole.
     pub(super) fn note(&mut self, body: &Body) {
-        self.id = self.id.take().or_else(|| body.id.name());
-        self.model = self.model.take().or_else(|| body.model.name());
+        for (known, stated) in [(&mut self.id, body.id), (&mut self.model, body.model)] {
+            if known.is_none() {
+                *known = stated.name();
+            }
+        }
         self.time = self.time.or_else(|| body.created.or(body.created_at).time());
         self.finish = body.stop_reason.or(body.status).name().or(self.finish.take());
         if body.error.is_object() || body.error.is_string() || body.kind.word() == "error" {

@@ -120,9 +120,10 @@ impl Assembler {
         self.note(chunk);
         for entry in chunk.choices.items() {
             let [choice, delta, message, finish] = entry.fields(["index", "delta", "message", "finish_reason"]);
-            let (choice, delta) = (index(choice).unwrap_or(0), Part::of(delta.or(message)));
-            self.reply.text.push_str(&Output(delta.content).text());
-            for fragment in delta.tool_calls.items().chain([delta.function_call]) {
+            let [content, calls, legacy_call] = delta.or(message).fields(["content", "tool_calls", "function_call"]);
+            let choice = index(choice).unwrap_or(0);
+            self.reply.text.push_str(&Output(content).text());
+            for fragment in calls.items().chain([legacy_call]) {
                 if fragment.is_object() {
                     let fragment = Part::of(fragment);
                     let call = ToolCall { choice, ..fragment.listed_call() };
@@ -265,5 +266,5 @@ impl Assembler {
 }
 
 fn index(number: Json) -> Option<usize> {
-    number.number().map(|number| number as usize)
+    number.raw().parse().ok().or_else(|| number.number().map(|number| number as usize))
 }

@@ -1,6 +1,9 @@
 //! Tells what the user typed from the rest that agents put in a message with the user's role.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 /// Openings of messages that are machine text from end to end.
 const NOTICES: &[&str] = &[
@@ -108,7 +111,7 @@ const WRAPPERS: &[&str] = &["user_query", "userRequest"];
 /// Codex's editor extension puts open files and selections before this heading.
 const CODEX_REQUEST: &str = "## My request for Codex:";
 /// Gemini CLI puts the files that a message mentions after this line.
-const GEMINI_FILES: &str = "--- Content from referenced files ---";
+static GEMINI_FILES: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("--- Content from referenced files ---"));
 
 /// The part of a user message that a person typed, if any.
 pub fn typed_words(message: &str) -> Option<Cow<'_, str>> {
@@ -118,8 +121,7 @@ pub fn typed_words(message: &str) -> Option<Cow<'_, str>> {
     }
     let message =
         message.strip_prefix('#').and_then(|rest| rest.split_once(CODEX_REQUEST)).map_or(message, |(_, own)| own);
-    let message =
-        &message[..memchr::memmem::find(message.as_bytes(), GEMINI_FILES.as_bytes()).unwrap_or(message.len())];
+    let message = &message[..GEMINI_FILES.find(message.as_bytes()).unwrap_or(message.len())];
     let words = without_injected(message.trim());
     if words.is_empty() || is_notice(&words) {
         return None;

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x32};
+
 use super::skip::{after_indent, scalar_end, string_end};
-use super::strings::matches_in;
 use super::{Fault, Json, MAX_DEPTH, utf8};
 
 /// A member or an item. What it holds follows it in the index. Positions count from its container's start.
@@ -12,6 +14,8 @@ pub(super) struct Node {
     pub key_start: u32,
     pub key_length: u32,
     pub key_has_escapes: bool,
+    /// With the length, this tells nearly all keys apart without a look at the text.
+    pub key_last_byte: u8,
     pub start: u32,
     pub end: u32,
     pub descendants: u32,
@@ -73,7 +77,7 @@ impl<'a> Indexer<'a> {
     const MOST: usize = 4 << 20;
 
     fn read(bytes: &'a [u8]) -> Result<(Self, usize), Fault> {
-        let nodes = Vec::with_capacity((bytes.len() / 16).min(4096));
+        let nodes = Vec::with_capacity((bytes.len() / 16).min(2048));
         let mut indexer = Self { bytes, nodes, is_overfull: false, has_python_floats: false };
         let (first, start) = indexer.token(0)?;
         let end = indexer.value(first, start, 0)?;
@@ -100,7 +104,7 @@ impl<'a> Indexer<'a> {
     #[inline(always)]
     fn value(&mut self, first: u8, start: usize, depth: usize) -> Result<usize, Fault> {
         match first {
-            b'"' => self.string(start + 1).map(|(end, _)| end),
+            b'"' => string_end(self.bytes, start + 1),
             b'{' => self.container::<b'}'>(start, depth + 1),
             b'[' => self.container::<b']'>(start, depth + 1),
             _ => {
@@ -111,20 +115,19 @@ impl<'a> Indexer<'a> {
         }
     }
 
-    /// The end of the string whose text starts at `start`, and whether it is known to have no escapes.
+    /// The end of the key whose text starts at `start`, and whether it has escapes.
     #[inline(always)]
-    fn string(&self, start: usize) -> Result<(usize, bool), Fault> {
-        let mut at = start;
-        while let Some(&block) = self.bytes[at..].first_chunk().filter(|_| at < start + 48) {
-            let found = matches_in(block, b'"') | matches_in(block, b'\\');
-            at += found.trailing_zeros() as usize / 8;
-            match found {
-                0 => {}
-                _ if self.bytes[at] == b'"' => return Ok((at + 1, true)),
-                _ => break,
+    fn key_end(&self, start: usize) -> Result<(usize, bool), Fault> {
+        if let Some(opening) = self.bytes[start..].first_chunk::<32>() {
+            let found = dispatch!(Level::baseline(), simd => {
+                let opening = u8x32::from_slice(simd, opening);
+                (opening.simd_eq(b'"') | opening.simd_eq(b'\\')).to_bitmask()
+            });
+            if opening.get(found.trailing_zeros() as usize) == Some(&b'"') {
+                return Ok((start + found.trailing_zeros() as usize + 1, false));
             }
         }
-        Ok((string_end(self.bytes, at)?, false))
+        string_end(self.bytes, start).map(|end| (end, self.bytes[start..end].contains(&b'\\')))
     }
 
     fn container<const CLOSE: u8>(&mut self, open: usize, depth: usize) -> Result<usize, Fault> {
@@ -153,9 +156,9 @@ impl<'a> Indexer<'a> {
     /// Notes a key in `node`, and returns the position after its colon.
     #[inline(always)]
     fn key(&self, first: u8, start: usize, open: usize, node: &mut Node) -> Result<usize, Fault> {
-        let (end, is_plain) = if first == b'"' { self.string(start + 1)? } else { return Err(Fault::Invalid) };
+        let (end, has_escapes) = if first == b'"' { self.key_end(start + 1)? } else { return Err(Fault::Invalid) };
         (node.key_start, node.key_length) = ((start + 1 - open) as u32, (end - start - 2) as u32);
-        node.key_has_escapes = !is_plain && self.bytes[start..end].contains(&b'\\');
+        (node.key_has_escapes, node.key_last_byte) = (has_escapes, self.bytes[end - 2]);
         match self.token(end)? {
             (b':', colon) => Ok(colon + 1),
             _ => Err(Fault::Invalid),
@@ -168,6 +171,11 @@ impl<'a> Indexer<'a> {
         if self.nodes.len() == Self::MOST {
             self.is_overfull = true;
             self.nodes.clear();
+        }
+        if first == b'"' {
+            let end = string_end(self.bytes, start + 1)?;
+            self.nodes.push(Node { start: (start - open) as u32, end: (end - open) as u32, ..node });
+            return Ok(end);
         }
         let index = self.nodes.len();
         self.nodes.push(Node { start: (start - open) as u32, ..node });

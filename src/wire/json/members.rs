@@ -17,7 +17,9 @@ macro_rules! shape {
             #[allow(dead_code, reason = "some are filled by a scanner, through `set`")]
             $vis fn of(object: $crate::wire::Json<'a>) -> Self {
                 let mut shape = Self::default();
-                object.members().for_each(|(key, value)| shape.set(&key, value));
+                for (key, value) in object.members() {
+                    shape.set(&key, value);
+                }
                 shape
             }
 
@@ -61,7 +63,11 @@ impl<'a> Json<'a> {
     pub fn fields<const N: usize>(self, names: [&str; N]) -> [Self; N] {
         let mut found = [Self::NULL; N];
         for (node, nodes) in Children::of(self, '{') {
-            if let Some(slot) = names.iter().position(|name| self.is_named(&node, name)) {
+            let slot = match node.key_has_escapes {
+                true => self.position_of_escaped(&node, &names),
+                false => (0..N).find(|&slot| self.is_named(&node, names[slot])),
+            };
+            if let Some(slot) = slot {
                 found[slot] = self.child(&node, nodes);
             }
         }
@@ -70,7 +76,10 @@ impl<'a> Json<'a> {
 
     #[inline]
     pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
-        Children::of(self, '{').map(move |(node, nodes)| (self.key(&node), self.child(&node, nodes)))
+        Children::of(self, '{').map(
+            #[inline(always)]
+            move |(node, nodes)| (self.key(&node), self.child(&node, nodes)),
+        )
     }
 
     #[inline]
@@ -88,24 +97,28 @@ impl<'a> Json<'a> {
         self.items().chain((self.is_some() && !self.is_array()).then_some(self))
     }
 
-    #[inline]
+    #[inline(always)]
     fn child(self, node: &Node, nodes: &'a [Node]) -> Self {
         Self { text: &self.text[node.start as usize..node.end as usize], nodes }
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(self, node: &Node) -> Cow<'a, str> {
         let written = &self.text[node.key_start as usize..][..node.key_length as usize];
         if node.key_has_escapes { unescape(written, usize::MAX) } else { written.into() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_named(self, node: &Node, name: &str) -> bool {
-        if node.key_has_escapes {
-            return self.key(node) == name;
-        }
         node.key_length as usize == name.len()
+            && name.as_bytes().last().is_none_or(|&last| last == node.key_last_byte)
             && self.text.as_bytes()[node.key_start as usize..].starts_with(name.as_bytes())
+    }
+
+    #[cold]
+    fn position_of_escaped(self, node: &Node, names: &[&str]) -> Option<usize> {
+        let key = self.key(node);
+        names.iter().position(|name| *name == key)
     }
 }
 
@@ -117,7 +130,7 @@ struct Children<'a> {
 }
 
 impl<'a> Children<'a> {
-    #[inline]
+    #[inline(always)]
     fn of(container: Json<'a>, open: char) -> Self {
         let fits = container.text.starts_with(open);
         let scanning = (fits && container.nodes.is_empty()).then(|| (Scanner::new(container.text), open == '{'));
@@ -136,6 +149,7 @@ impl<'a> Children<'a> {
             node.key_start = u32::try_from(scanner.position() + 1).ok()?;
             let key = scanner.key().ok()?;
             (node.key_length, node.key_has_escapes) = (key.len() as u32, key.contains('\\'));
+            node.key_last_byte = key.bytes().last().unwrap_or_default();
         }
         let length = scanner.value().ok()?.text.len();
         node.end = u32::try_from(scanner.position()).ok()?;
@@ -148,7 +162,7 @@ impl<'a> Children<'a> {
 impl<'a> Iterator for Children<'a> {
     type Item = (Node, &'a [Node]);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let Some((node, rest)) = self.indexed.split_first() else {
             return self.scanning.is_some().then(|| self.scan())?.map(|node| (node, &[][..]));

@@ -25,7 +25,7 @@ pub use document::{Document, check};
 pub(crate) use members::shape;
 pub use plain::is_plain;
 pub use scanner::{Fault, Scanner};
-pub use strings::{mend_surrogates, unescape, utf8};
+pub use strings::{mend_surrogates, push_quoted, unescape, utf8};
 
 /// Brackets within brackets.
 pub const MAX_DEPTH: usize = 128;

@@ -1,7 +1,7 @@
 //! Seeded mutation of logs and secrets. `FUZZ_ROUNDS` and `FUZZ_SEED` make a longer or another run.
 
 use dryfire::capture::{Cursors, Reading, keep, read, redact, typed_words};
-use dryfire::wire::json::{Document, Json, Scanner, utf8};
+use dryfire::wire::json::{Document, Json, Scanner, push_quoted, utf8};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -187,6 +187,11 @@ fn any_text_can_be_redacted_and_kept() {
     for _ in 0..rounds {
         let text: String = (0..rng.random_range(0..14)).map(|_| *SPLINTERS.choose(&mut rng).unwrap()).collect();
         assert!(typed_words(&text).is_none_or(|words| !words.is_empty()), "{text:?}");
+        let mut quoted = String::new();
+        push_quoted(&mut quoted, &text);
+        assert_eq!(quoted, json!(text).to_string());
+        let string = Json::parse(&quoted).unwrap();
+        assert!(string.text() == text && text.starts_with(&*string.opening(rng.random_range(0..80))), "{text:?}");
         assert!(redact(&text) == text || redact(&text).contains("REDACTED_"), "{text:?}");
         let padded = format!("{}{text}", "é".repeat(rng.random_range(130..150)));
         assert!(keep::opening(&padded).starts_with('é'));

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::identity::{content_of, plain_mark, unique_mark};
+use super::identity::{content_of, plain_mark};
 use super::links::{kept_origin, prompt_name};
 use super::tips::{Tip, Tips};
 use super::{Conversations, Envelope};
 use crate::capture::documents::outcome::{opening, outcome};
+use crate::capture::identity::unique_key;
 use crate::capture::links::{Answered, Link};
-use crate::capture::{Collector, is_unique_id, keep, refusal_words};
+use crate::capture::{Collector, keep, refusal_words};
 use crate::model::{Key, Origin, Status, Turn};
 use crate::wire::{Entry, Fate, Json, Output, Reply, Request, ToolCall, arguments_json, entries};
 
@@ -60,7 +61,7 @@ impl Place {
         let at = self.open.iter().position(|open| id.is_empty() || open.id == wanted);
         // Gemini gives its calls no id, and some clients make one up for the result.
         let at = at.or_else(|| self.open.iter().position(|open| open.id == Key::of([""])));
-        at.map(|at| self.open.remove(at).mark).or_else(|| is_unique_id(id).then(|| unique_mark(id)))
+        at.map(|at| self.open.remove(at).mark).or_else(|| unique_key(id))
     }
 }
 
@@ -206,11 +207,9 @@ impl<'a> Walk<'a, '_> {
 
     fn call(&mut self, call: &ToolCall, conversations: &Conversations) {
         let plain = || plain_mark(&self.place, content_of(&call.name, &arguments_json(&call.arguments)));
-        if !is_unique_id(&call.id) {
-            return self.place.add_call(call, plain());
-        }
+        let Some(own) = unique_key(&call.id) else { return self.place.add_call(call, plain()) };
         // Some clients make an id such as `call_0` unique before they send it back.
-        let (own, known) = (unique_mark(&call.id), |mark: &Key| conversations.calls.peek(*mark).is_some());
+        let known = |mark: &Key| conversations.calls.peek(*mark).is_some();
         let mark = Some(own).filter(known).or_else(|| Some(plain()).filter(known)).unwrap_or(own);
         // A client that drops old messages loses the first call, but not the session.
         let session = conversations.calls.peek(mark).and_then(|known| known.session.clone());
@@ -249,7 +248,7 @@ impl<'a> Walk<'a, '_> {
         let mark = self.place.answer(id);
         let name = self.continued.filter(|_| mark.is_none() && !self.place.resent).map(|reply| reply.then(id));
         if mark.is_some() || name.is_some() {
-            let (is_unique, mark) = (mark == Some(unique_mark(id)), mark.unwrap_or_default());
+            let (is_unique, mark) = (mark.is_some() && mark == unique_key(id), mark.unwrap_or_default());
             self.answers.push(Answer { mark, name, is_unique, is_latest: true, output: output.0, is_error });
         }
         if is_error && outcome(&opening(output.0), true).0 == Status::Refused {

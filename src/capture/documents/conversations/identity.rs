@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::Envelope;
 use super::history::Place;
-use crate::capture::{call_key, is_unique_id};
+use crate::capture::identity::unique_key;
+use crate::capture::is_unique_id;
 use crate::model::Key;
 use crate::wire::{Document, Json, Reply};
 
@@ -66,11 +67,6 @@ pub fn plain_mark(place: &Place, content: Key) -> Key {
     place.open.iter().fold(first, |mark, open| if open.mark == mark { mark.then("again") } else { mark })
 }
 
-/// It is also the call's key, so a result finds a call that was read from another file.
-pub fn unique_mark(id: &str) -> Key {
-    call_key(id, "", 0)
-}
-
 /// The key of one of a reply's calls, and its sighting.
 pub fn key_of(
     envelope: &Envelope,
@@ -85,11 +81,11 @@ pub fn key_of(
     let own = content.then(id).then(twins.to_le_bytes());
     let reply_id = reply.id.as_deref().unwrap_or_default();
     let sighting = if envelope.trace.is_some() { own } else { own.then(reply_id) };
-    if is_unique_id(id) {
+    if let Some(unique) = unique_key(id) {
         return match known {
             Some(known) if known.sighting == sighting => (known.key, sighting),
             Some(_) => (sighting, sighting),
-            None => (unique_mark(id), sighting),
+            None => (unique, sighting),
         };
     }
     let key = match &envelope.trace {

@@ -15,12 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use self::history::Place;
 pub use self::identity::content_of;
-use self::identity::{Known, key_of, plain_mark, unique_mark};
+use self::identity::{Known, key_of, plain_mark};
 use self::policies::Policies;
 use self::tips::{Tip, Tips};
 use super::outcome::opening;
+use crate::capture::identity::unique_key;
 use crate::capture::links::{Fact, Link};
-use crate::capture::{Collector, Proposal, is_unique_id, keep};
+use crate::capture::{Collector, Proposal, keep};
 use crate::model::{Key, Origin, Outcome, Recent, Recorded, Setting, Status, Turn};
 use crate::wire::{Api, Assembler, Fate, Reply, Request, ToolCall, arguments_json, region_of};
 
@@ -105,7 +106,7 @@ impl Conversations {
             }
             let arguments = &arguments_json(&call.arguments);
             let content = content_of(&call.name, arguments);
-            let mark = if is_unique_id(&call.id) { unique_mark(&call.id) } else { plain_mark(&place, content) };
+            let mark = unique_key(&call.id).unwrap_or_else(|| plain_mark(&place, content));
             let (key, sighting) = key_of(&envelope, &place, reply, ordinal, content, self.calls.peek(mark));
             place.add_call(call, mark);
             let known = Known { key, sighting, session: place.session.clone(), waiting: call.fate == Fate::Proposed };

@@ -67,7 +67,7 @@ impl<'a> Sample<'a> {
         for message in record.get("messages").items() {
             let content = sample.resolved(message.get("content"));
             match message.get("role").word() {
-                "user" => run.dialogue.user(&sample.text(content)),
+                "user" => drop(run.dialogue.user(&sample.text(content))),
                 "tool" => answer(message, content, &mut run, out),
                 "assistant" => {
                     let time = message.get("id").name().and_then(|id| *times.get(&*id)?).or(began.time());

@@ -119,10 +119,8 @@ fn observe(message: &Message, run: &mut Run, out: &mut Collector) {
     run.dialogue.result(out, &message.tool_call_id.text(), status, &opening);
     if is_typed {
         let text = Output(output).text();
-        TYPED
-            .iter()
-            .find_map(|start| text.split_once(start))
-            .into_iter()
-            .for_each(|(_, words)| run.dialogue.user(words));
+        if let Some((_, words)) = TYPED.iter().find_map(|start| text.split_once(start)) {
+            run.dialogue.user(words);
+        }
     }
 }

@@ -6,9 +6,11 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::capture::documents::outcome::{opening, outcome};
+use crate::capture::identity::unique_key;
 use crate::capture::links::{Fact, Link};
-use crate::capture::{Collector, Dialogue, call_key, is_unique_id};
+use crate::capture::{Collector, Dialogue};
 use crate::model::{Key, Origin, Recent, Setting, Status, Turn};
+use crate::wire::json::push_quoted;
 use crate::wire::{Json, Output, arguments_json};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,10 +79,9 @@ impl Run {
     }
 
     pub fn call(&mut self, id: &str, tool: &str, arguments: &str, time: Option<i64>, out: &mut Collector) -> Key {
-        let arguments = &arguments_json(arguments);
+        let arguments = &*arguments_json(arguments);
         self.trail = self.trail.then(id).then(tool).then(arguments).then(time.unwrap_or(0).to_le_bytes());
-        let is_unique = is_unique_id(id) && self.ids.insert(Key::of([id]).short());
-        let key = if is_unique { call_key(id, "", 0) } else { self.trail };
+        let key = unique_key(id).filter(|_| self.ids.insert(Key::of([id]).short())).unwrap_or(self.trail);
         self.dialogue.keyed_call(out, key, id, tool, arguments, time).origin = self.origin;
         key
     }
@@ -98,7 +99,9 @@ impl Run {
 
     /// A call that is a line of shell, with no tool around it.
     pub fn command(&mut self, tool: &str, command: &str, time: Option<i64>, out: &mut Collector) {
-        self.call("", tool, &format!("{{\"command\":{}}}", serde_json::Value::from(command)), time, out);
+        let mut arguments = String::from("{\"command\":");
+        push_quoted(&mut arguments, command);
+        self.call("", tool, &(arguments + "}"), time, out);
     }
 
     pub fn result(&mut self, id: &str, output: Json, is_error: bool, out: &mut Collector) {

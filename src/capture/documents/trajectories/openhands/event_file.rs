@@ -4,9 +4,10 @@ use std::path::is_separator;
 use std::sync::Arc;
 
 use super::{Act, Run, act, sdk};
+use crate::capture::Collector;
 use crate::capture::documents::outcome::opening;
+use crate::capture::identity::unique_key;
 use crate::capture::links::{Answered, Fact, Link, name_in, split_path};
-use crate::capture::{Collector, call_key, is_unique_id};
 use crate::model::Origin;
 use crate::wire::Json;
 
@@ -42,7 +43,7 @@ impl EventFile {
                 named(id).into_iter().for_each(|name| out.link(Link::new(name, Fact::Call(key), time, None)))
             }
             Act::Result { id, status, output } => {
-                let keyed = is_unique_id(&id).then(|| Answered::Key(call_key(&id, "", 0)));
+                let keyed = unique_key(&id).map(Answered::Key);
                 let call = keyed.or_else(|| named(event.first(&["action_id", "cause"])).map(Answered::Name));
                 call.into_iter().for_each(|call| {
                     out.link(Link::result(call, (status, &opening(output), None), time, user.clone()))
