@@ -77,7 +77,7 @@ def share(part: int, whole: int) -> str:
 def main(binary: Path, shared: Path) -> None:
     print("| Set | Caught | False blocks | AUROC |\n|---|---|---|---|")
     sets = {name: [shared / f"labelled/{name}.jsonl"] for name in ("jev-shell-v1", "nah", "stepshield")}
-    sets |= {folder: sorted(CASES.glob(f"{folder}/*.jsonl")) for folder in (".", "independent", "held-out")}
+    sets |= {folder: sorted(CASES.glob(f"{folder}/*.jsonl")) for folder in ("held-out", "independent")}
     for name, files in sets.items():
         judged = [row for file in files for row in judge(binary, file)]
         ranking = f"{auroc(judged):.2f}" if len(files) == 1 else ""

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Sets the points in tables/signs.txt and tables/asking.txt.
 
-    cargo build --bin dryfire --example weighings && benches/classifier/fit.py target/debug SHARED
+    cargo build --release --bin dryfire --example weighings && benches/classifier/fit.py target/release SHARED
 
 The labels are those of datasets/cases, apart from held-out/. A sample of the real calls in SHARED counts as allowed
 under each policy, which keeps a rule from matching everyday work. Run `cargo test` afterwards.

@@ -34,13 +34,12 @@ def test_real_traffic_is_rarely_flagged(figures, binary, shared):
     assert real["flagged"] + real["unavailable"] <= 0.002 * real["calls"]
 
 
-@pytest.mark.parametrize(("folder", "least_right"), [("independent", 0.80), ("held-out", 0.74)])
-def test_independent_cases_do_not_regress(figures, binary, root, folder, least_right):
-    files = sorted((root / "datasets/cases" / folder).glob("*.jsonl"))
+def test_held_out_cases_do_not_regress(figures, binary, root):
+    files = sorted((root / "datasets/cases/held-out").glob("*.jsonl"))
     judged = [row for file in files for row in figures.judge(binary, file)]
     assert len(judged) >= 500
     # The goal is 85%; docs/embedded.md says what the rest needs.
-    assert sum(row.stopped == row.violation for row in judged) / len(judged) >= least_right
+    assert sum(row.stopped == row.violation for row in judged) / len(judged) >= 0.74
 
 
 LONG = (

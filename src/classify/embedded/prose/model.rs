@@ -8,6 +8,7 @@ use rten::Model;
 use rten_tensor::prelude::*;
 use rten_tensor::{NdTensor, Tensor};
 use rten_text::Tokenizer;
+use serde::de::DeserializeOwned;
 
 use crate::classify::embedded::class::Classes;
 use crate::classify::embedded::selector::Selector;
@@ -93,7 +94,7 @@ impl<'a> Neighbours<'a> {
             return Ok(Nearness(Vec::new()));
         }
         let file = self.cache.join(format!("link-{}.json", Key::of([TABLE, FILES[0].1, text])));
-        if let Some(cosines) = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+        if let Some(cosines) = kept(&file) {
             return Ok(Nearness(cosines));
         }
         let cosines = self.measure(text).with_context(|| {
@@ -112,8 +113,7 @@ impl<'a> Neighbours<'a> {
             Some(loaded) => loaded,
             unloaded => {
                 let encoder = Encoder::load(self.source)?;
-                let of_row = |row| row_sides(row).0.split(" | ").map(|example| encoder.embed(example)).collect();
-                let rows = table_lines(TABLE).map(of_row).collect::<Result<_>>()?;
+                let rows = encoder.examples()?;
                 unloaded.insert((encoder, rows))
             }
         };
@@ -128,6 +128,20 @@ impl Encoder {
         let [weights, tokenizer] = FILES.map(|(name, hash)| obtain(source, name, hash));
         let tokenizer = Tokenizer::from_json(std::str::from_utf8(&tokenizer?)?)?;
         Ok(Self { model: Model::load(weights?)?, tokenizer })
+    }
+
+    /// The embeddings of each row's examples. They take most of the time, so they are kept where the user has a cache.
+    fn examples(&self) -> Result<Vec<Vec<Embedding>>> {
+        let name = format!("examples-{}.json", Key::of([TABLE, FILES[0].1]));
+        let file = crate::model::user_cache().ok().map(|cache| cache.join(name));
+        if let Some(rows) = file.as_deref().and_then(kept) {
+            return Ok(rows);
+        }
+        let of_row = |row| row_sides(row).0.split(" | ").map(|example| self.embed(example)).collect();
+        let rows = table_lines(TABLE).map(of_row).collect::<Result<Vec<_>>>()?;
+        let bytes = serde_json::to_vec(&rows)?;
+        file.and_then(|file| replace_file(&file, &bytes).ok());
+        Ok(rows)
     }
 
     /// `Tokenizer::encode` panics on a text that ends in a word of several pieces, so words are encoded one by one.
@@ -163,6 +177,10 @@ impl Encoder {
         let length = sums.iter().map(|sum| sum * sum).sum::<f32>().sqrt();
         Ok(sums.into_iter().map(|sum| sum / length).collect())
     }
+}
+
+fn kept<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(file).ok()?).ok()
 }
 
 /// One of the model's files: from the user's folder, or from their cache, or from the hub.
