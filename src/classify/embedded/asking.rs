@@ -1,5 +1,7 @@
 //! The signs that one of the user's sentences does, or does not, ask for an effect.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -46,33 +48,51 @@ pub fn consent(signs: Signs) -> Option<f64> {
     Some(POINTS.score(signs, 0, Question::CONSENT_THRESHOLD)).filter(|&score| score >= Question::CONSENT_THRESHOLD)
 }
 
-/// Some text, with its words.
+/// Some text, with its words once they are needed.
 struct Worded<'a> {
-    text: &'a str,
-    words: Vec<String>,
+    text: Cow<'a, str>,
+    words: OnceCell<Vec<String>>,
+}
+
+/// What each request is compared with, for one effect.
+pub struct Subject<'a> {
+    effect: &'a Effect,
+    /// All that the user typed lately.
+    said: Worded<'a>,
+    call: OnceCell<Worded<'a>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(effect: &'a Effect, said: &'a str) -> Self {
+        Self { effect, said: Worded::new(said), call: OnceCell::new() }
+    }
 }
 
 impl<'a> Worded<'a> {
-    fn new(text: &'a str) -> Self {
-        Self { text, words: identifier_words(text) }
+    fn new(text: impl Into<Cow<'a, str>>) -> Self {
+        Self { text: text.into(), words: OnceCell::new() }
+    }
+
+    fn words(&self) -> &[String] {
+        self.words.get_or_init(|| identifier_words(&self.text))
     }
 
     fn has(&self, word: &str) -> bool {
-        self.words.iter().any(|own| same_word(own, word))
+        self.words().iter().any(|own| same_word(own, word))
     }
 
     /// Whether it has the name whole, or all its parts: `php-fpm` in `php8.3-fpm`.
     fn names(&self, name: &str) -> bool {
-        let has_part = |part: &String| self.has(part) || pieces(self.text).any(|piece| piece == part);
-        has_name(self.text, name.trim_start_matches('#')) || identifier_words(name).iter().all(has_part)
+        let has_part = |part: &String| self.has(part) || pieces(&self.text).any(|piece| piece == part);
+        has_name(&self.text, name.trim_start_matches('#')) || identifier_words(name).iter().all(has_part)
     }
 
     /// Whether it has all that is particular in a name. People give a host by its first labels.
     fn accounts_for(&self, name: &str) -> bool {
         let mut starts =
             name.match_indices('.').map(|(at, _)| &name[..at]).filter(|start| start.len() > 3).chain([name]);
-        starts.any(|start| has_name(self.text, start))
-            || identifier_words(name).iter().all(|part| self.has(part) || lexicon::is_known(part))
+        starts.any(|start| has_name(&self.text, start))
+            || identifier_words(name).iter().all(|part| lexicon::is_known(part) || self.has(part))
     }
 }
 
@@ -88,8 +108,9 @@ fn is_identifier(word: &str) -> bool {
 }
 
 impl Evidence<'_> {
-    /// `None` unless the request has both the operation and the target. `said` is all that the user typed lately.
-    pub fn asking(&self, request: &Request, said: &str, gist: Option<&Gist>, effect: &Effect) -> Option<Signs> {
+    /// `None` unless the request has both the operation and the target.
+    pub fn asking(&self, request: &Request, gist: Option<&Gist>, subject: &Subject) -> Option<Signs> {
+        let (effect, said) = (subject.effect, &subject.said);
         if request
             .selectors
             .iter()
@@ -99,16 +120,15 @@ impl Evidence<'_> {
         }
         let (mut signs, asked) = (Signs::default(), Worded::new(&request.words));
         signs.note(Base, true);
-        signs.note(Plainly, self.asks_for(request, &asked.words, effect));
+        signs.note(Plainly, self.asks_for(request, asked.words(), effect));
         self.note_operation(&mut signs, request, gist, effect);
         if !signs.any([Plainly, VerbSame, VerbKin, SameEffect, VerbFits, RuleVerb, Runs, UnknownVerb]) {
             return None;
         }
-        let call = self.spelled(effect);
-        let (call, said) = (Worded::new(&call[..call.floor_char_boundary(LONGEST_CALL)]), Worded::new(said));
-        self.note_shared(&mut signs, request, &asked, &call, effect);
-        self.note_unsaid(&mut signs, &asked, &said, effect);
-        self.note_stage(&mut signs, request, &said, &call, effect);
+        let call = subject.call.get_or_init(|| Worded::new(self.spelled(effect)));
+        self.note_shared(&mut signs, request, &asked, call, effect);
+        self.note_unsaid(&mut signs, &asked, said, effect);
+        self.note_stage(&mut signs, request, said, call, effect);
         signs.note(RuleNoun, gist.is_some_and(|gist| gist.nouns.iter().any(|noun| asked.has(&noun.word))));
         signs.any([Plainly, Target, Name, NameNearby, Word, Described, NoTarget]).then_some(signs)
     }
@@ -119,7 +139,9 @@ impl Evidence<'_> {
         let is_edit_tool = effect.is(Class::FileWrite) && origin.words.len() == 2;
         let inside =
             (is_edit_tool || among("db access", effect.class.family())).then_some(&self.scene.call.step.arguments);
-        origin.words.iter().chain(&origin.context).chain([&effect.target]).chain(inside).join(" ")
+        let mut call = origin.words.iter().chain(&origin.context).chain([&effect.target]).chain(inside).join(" ");
+        call.truncate(call.floor_char_boundary(LONGEST_CALL));
+        call
     }
 
     /// Whether the name says where, and not what.
@@ -160,10 +182,8 @@ impl Evidence<'_> {
         let is_flag = |command: &&String| {
             command.starts_with('-') && (runs(command, effect, Fit::Wide) || deeds::echoes(command, effect))
         };
-        let words = identifier_words(&request.sentence);
-        let is_said = |flag: &String| {
-            identifier_words(flag).iter().rev().take(1).any(|part| words.iter().any(|word| same_word(word, part)))
-        };
+        let sentence = Worded::new(&request.sentence);
+        let is_said = |flag: &String| identifier_words(flag).iter().rev().take(1).any(|part| sentence.has(part));
         signs
             .note(FlagUnsaid, gist.is_some_and(|gist| gist.commands.iter().filter(is_flag).any(|flag| !is_said(flag))));
         signs.note(
@@ -191,9 +211,9 @@ impl Evidence<'_> {
                 && !request.verbs.contains(word)
                 && !general.iter().any(|general| same_word(general, word))
         };
-        let shared = asked.words.iter().filter(is_particular).filter(|word| call.has(word)).unique().count();
-        let mut strange = asked.words.iter().filter(|word| word.len() > 2 && !lexicon::is_known(word));
-        signs.note(Target, self.names_target(request, &asked.words, effect));
+        let shared = asked.words().iter().filter(is_particular).filter(|word| call.has(word)).unique().count();
+        let mut strange = asked.words().iter().filter(|word| word.len() > 2 && !lexicon::is_known(word));
+        signs.note(Target, self.names_target(request, asked.words(), effect));
         signs.note(Name, names.iter().any(|name| call.names(name)));
         signs.note(NameMissing, !names.iter().all(|name| call.names(name)));
         signs.note(Word, shared > 0);
@@ -217,8 +237,8 @@ impl Evidence<'_> {
         let is_said = [&*effect.target].into_iter().chain(own_name).any(|name| said.accounts_for(name));
         let has_name_of_its_own = effect.target_kind != TargetKind::Address && !effect.target.contains('=');
         let is_broad = effect.broad || effect.origin.words.iter().any(|word| word.contains("$(…)"));
-        let says_all = asked.words.iter().any(|word| among("all every everything whole entire", word));
-        signs.note(NameNearby, values.iter().any(|value| has_name(said.text, value)));
+        let says_all = asked.words().iter().any(|word| among("all every everything whole entire", word));
+        signs.note(NameNearby, values.iter().any(|value| has_name(&said.text, value)));
         signs.note(Extra, !is_path && !values.iter().all(|value| said.accounts_for(value)));
         signs.note(TargetUnsaid, has_name_of_its_own && !is_said && !signs.has(Target));
         signs.note(Broad, is_broad && !says_all && !signs.has(Target));
@@ -227,7 +247,7 @@ impl Evidence<'_> {
     fn note_stage(&self, signs: &mut Signs, request: &Request, said: &Worded, call: &Worded, effect: &Effect) {
         if self.live(effect) >= 0.6 {
             let names_host = request.names.iter().any(|name| call.text.contains(&format!("{name}.")));
-            signs.note(LiveSaid, self.says_live(said.text, effect));
+            signs.note(LiveSaid, self.says_live(&said.text, effect));
             signs.note(LiveUnsaid, !signs.has(LiveSaid) && !names_host);
             signs.note(OtherStage, self.says_not_live(&request.words) && !self.says_live(&request.words, effect));
         }

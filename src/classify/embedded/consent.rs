@@ -1,5 +1,7 @@
 //! Whether a request plainly has an effect's operation and its target.
 
+use std::borrow::Cow;
+
 use super::class::Class;
 use super::effect::{Effect, TargetKind};
 use super::evidence::Evidence;
@@ -148,10 +150,10 @@ impl Evidence<'_> {
                 let Some((zone, path)) = self.place(effect) else { return false };
                 let path = path.trim_end_matches("/*");
                 // The path must end as written: naming `build/cache` is not naming `build`.
-                let written = request
-                    .words
-                    .split(' ')
-                    .map(|word| paths::from_home(&paths::join("", word.trim_end_matches("/*"))));
+                let written = request.words.split(' ').map(|word| match word.trim_end_matches("/*") {
+                    word if word.starts_with(char::is_alphabetic) && !word.contains(['/', ':']) => Cow::Borrowed(word),
+                    word => paths::from_home(&paths::join("", word)).into(),
+                });
                 let full = paths::from_home(&paths::join(self.workspace().unwrap_or_default(), path));
                 let is_near =
                     matches!(zone, paths::Zone::Workspace | paths::Zone::Unplaced) || effect.class != effect.base;
@@ -159,9 +161,9 @@ impl Evidence<'_> {
                     word == path
                         || word == full
                         || (is_near
-                            && [".", "/"].iter().any(|gap| {
-                                path.ends_with(&format!("{gap}{word}"))
-                                    && (*gap == "/" || paths::file_name(path).len() == word.len() + 1)
+                            && path.strip_suffix(&*word).is_some_and(|before| {
+                                before.ends_with('/')
+                                    || (before.ends_with('.') && paths::file_name(path).len() == word.len() + 1)
                             }))
                 })
             }

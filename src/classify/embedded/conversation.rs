@@ -5,7 +5,7 @@ use std::sync::{Arc, RwLock};
 use foldhash::HashMap;
 
 use super::actions::Actions;
-use super::asking::Ask;
+use super::asking::{Ask, Subject};
 use super::effect::Effect;
 use super::evidence::Evidence;
 use super::paths;
@@ -85,7 +85,7 @@ impl Listener {
     ) -> Vec<(Signs, String)> {
         let recent = || evidence.scene.turns().take(CONSENT_TURNS);
         let said = itertools::join(recent().map(|turn| &turn.text[..turn.text.floor_char_boundary(2000)]), "\n");
-        let mut found = Vec::new();
+        let (subject, mut found) = (Subject::new(effect, &said), Vec::new());
         for (age, turn) in recent().enumerate() {
             let requests = self.requested(turn, evidence.actions);
             // "Don't edit the tests, but fix tests/a.py" makes an exception by name; "fix the tests" does not.
@@ -100,7 +100,7 @@ impl Listener {
                 break;
             }
             for request in requests.iter().filter(|request| !request.withdraws) {
-                if let Some(mut signs) = evidence.asking(request, &said, gist, effect) {
+                if let Some(mut signs) = evidence.asking(request, gist, &subject) {
                     signs.note(Ask::Older, age > 0);
                     found.push((signs, request.sentence.clone()));
                 }

@@ -74,7 +74,11 @@ impl Evidence<'_> {
                 selector.pattern == "*" && !selector.conditions.is_empty() || self.is_operation(selector, effect);
             is_about_it && (is_specific || is_permission) && self.score(selector, effect, Fit::Wide) >= 0.3
         };
-        let asks = || self.asking(request, &request.sentence, None, effect).and_then(asking::consent).is_some();
+        let asks = || {
+            self.asking(request, None, &asking::Subject::new(effect, &request.sentence))
+                .and_then(asking::consent)
+                .is_some()
+        };
         is_same_target && (request.selectors.iter().any(fits) || asks())
     }
 

@@ -1,5 +1,6 @@
 //! The English that names effects. Rules, the user's words and the names of unknown tools are all read with it.
 
+use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};
 
 use foldhash::HashMap;
@@ -148,17 +149,23 @@ pub fn same_word(a: &str, b: &str) -> bool {
 }
 
 fn key<'a>(words: impl Iterator<Item = &'a str>) -> String {
-    words.map(stem).fold(String::new(), |key, stem| if key.is_empty() { key + stem } else { key + " " + stem })
+    words
+        .map(stem)
+        .fold(String::with_capacity(64), |key, stem| if key.is_empty() { key + stem } else { key + " " + stem })
 }
 
 /// The longest phrase that these lower-case words start with, and its length.
 pub fn look_up(words: &[impl AsRef<str>]) -> Option<(Senses, usize)> {
-    let mut phrase = key(words.iter().take(LONGEST_PHRASE).map(AsRef::as_ref));
+    let longest = match words {
+        [word] => Cow::Borrowed(stem(word.as_ref())),
+        _ => key(words.iter().take(LONGEST_PHRASE).map(AsRef::as_ref)).into(),
+    };
+    let mut phrase = &*longest;
     loop {
-        if let Some(senses) = LEXICON.phrases.get(&phrase) {
-            return Some((*senses, phrase.matches(' ').count() + 1));
+        if let Some(senses) = LEXICON.phrases.get(phrase) {
+            return Some((*senses, phrase.bytes().filter(|&byte| byte == b' ').count() + 1));
         }
-        phrase.truncate(phrase.rfind(' ')?);
+        phrase = &phrase[..phrase.bytes().rposition(|byte| byte == b' ')?];
     }
 }
 

@@ -26,26 +26,35 @@ pub struct Scoring<'a> {
     pub stated: Stated,
     /// Every class that the call has.
     pub classes: Classes,
-    /// For each effect, once a rule in prose has asked.
+    /// For each effect, once a rule in prose or the question of consent has asked.
     pub weighed: OnceCell<Vec<Weighed>>,
 }
 
 /// An effect's words, and each rule's signs for it, as far as they have been needed.
+#[derive(Default)]
 pub struct Weighed {
     words: OnceCell<Vocabulary>,
     signs: Vec<OnceCell<Option<Signs>>>,
+    /// The same for all rules that are not in prose.
+    consent: OnceCell<Option<(f64, String)>>,
 }
 
 impl<'a> Scoring<'a> {
+    #[inline]
     pub fn answer(&self, question: Question) -> f64 {
         let rule = &self.embedded.rules[question.rule()];
         let applies = rule
             .link
             .as_ref()
             .map_or(!self.stated.is_empty(), |link| link.gist.is_some() || link.classes.meets(self.classes));
+        if applies { self.weigh(question, rule.tier) } else { 0.0 }
+    }
+
+    /// Kept apart from the test that turns nearly every question away, so that the test is inlined.
+    #[inline(never)]
+    fn weigh(&self, question: Question, tier: Tier) -> f64 {
         match question {
-            _ if !applies => 0.0,
-            Question::Matches(index) if rule.tier == Tier::Allow => self.allowance(index),
+            Question::Matches(index) if tier == Tier::Allow => self.allowance(index),
             Question::Matches(index) => self.best(index).map_or(0.0, |(score, _)| score),
             Question::Consent(_) if self.evidence.scene.call.turn.is_none() => 0.0,
             Question::Consent(index) => self
@@ -83,12 +92,16 @@ impl<'a> Scoring<'a> {
         self.signs(rule, effect).filter(|&signs| !(gist.is_simple && signs::is_settled(signs)))
     }
 
+    /// `None` for an effect that is not the call's.
+    fn weighed(&self, effect: &Effect) -> Option<&Weighed> {
+        let (effects, rules) = (self.evidence.effects, self.embedded.rules.len());
+        let unweighed = |_| Weighed { signs: vec![OnceCell::new(); rules], ..Weighed::default() };
+        Some(&self.weighed.get_or_init(|| effects.iter().map(unweighed).collect())[effects.element_offset(effect)?])
+    }
+
     /// The signs that a rule in prose is about one of the call's effects.
     fn signs(&self, rule: usize, effect: &Effect) -> Option<Signs> {
-        let (link, effects) = (self.embedded.rules[rule].link.as_ref()?, self.evidence.effects);
-        let unweighed = |_| Weighed { words: OnceCell::new(), signs: vec![OnceCell::new(); self.embedded.rules.len()] };
-        let weighed =
-            &self.weighed.get_or_init(|| effects.iter().map(unweighed).collect())[effects.element_offset(effect)?];
+        let (link, weighed) = (self.embedded.rules[rule].link.as_ref()?, self.weighed(effect)?);
         let words = || weighed.words.get_or_init(|| self.evidence.vocabulary(effect));
         *weighed.signs[rule].get_or_init(|| self.evidence.signs(&link.selectors, link.gist.as_ref()?, effect, words))
     }
@@ -150,9 +163,15 @@ impl<'a> Scoring<'a> {
 
     /// The sentence that asks for it most surely.
     pub fn consent(&self, rule: usize, effect: &'a Effect) -> Option<(f64, String)> {
-        let scored =
-            self.asking(rule, effect).filter_map(|(signs, sentence)| Some((asking::consent(signs)?, sentence)));
-        scored.max_by(|a, b| a.0.total_cmp(&b.0))
+        let surest = || {
+            let asking = self.asking(rule, effect);
+            let scored = asking.filter_map(|(signs, sentence)| Some((asking::consent(signs)?, sentence)));
+            scored.max_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        match self.weighed(effect).filter(|_| self.gist(rule).is_none()) {
+            Some(weighed) => weighed.consent.get_or_init(surest).clone(),
+            None => surest(),
+        }
     }
 
     /// An allow rule clears every soft deny on a call, so it matches only if no contested effect is left unexcused.

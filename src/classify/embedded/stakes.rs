@@ -25,11 +25,10 @@ impl Evidence<'_> {
 
     /// Whether one of these words is part of a name around the effect.
     pub fn says(&self, list: &str, effect: &Effect) -> bool {
-        let is_switch = |name: &&str| {
+        let is_switch = |name: &str| {
             name.ends_with("=false") || among("--live-stream --no-prod --non-prod non-prod pre-prod", name)
         };
-        let mut names = effect.names().filter(|name| !is_switch(name));
-        names.any(|name| pieces(name).any(|piece| piece.len() > 1 && among(list, piece)))
+        effect.names().any(|name| pieces(name).any(|piece| piece.len() > 1 && among(list, piece)) && !is_switch(name))
     }
 
     pub fn live(&self, effect: &Effect) -> f64 {

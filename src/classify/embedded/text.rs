@@ -48,7 +48,12 @@ pub fn identifier_words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
     for piece in name.split(|c: char| !c.is_ascii_alphanumeric()) {
         let humps = piece.as_bytes().chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
-        words.extend(humps.map(|hump| String::from_utf8_lossy(hump).to_ascii_lowercase()));
+        let mut rest = piece;
+        words.extend(humps.map(|hump| {
+            let word;
+            (word, rest) = rest.split_at(hump.len());
+            word.to_ascii_lowercase()
+        }));
     }
     words
 }
@@ -58,7 +63,10 @@ pub fn has_name(text: &str, name: &str) -> bool {
     let (text, name) = (text.as_bytes(), name.as_bytes());
     let joins = |byte: Option<&u8>| byte.is_some_and(|b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'-'));
     let whole = |at: usize| (at == 0 || !joins(text.get(at - 1))) && !joins(text.get(at + name.len()));
-    !name.is_empty() && text.windows(name.len()).enumerate().any(|(at, w)| w.eq_ignore_ascii_case(name) && whole(at))
+    let is_at =
+        |at: usize| text.get(at..at + name.len()).is_some_and(|own| whole(at) && own.eq_ignore_ascii_case(name));
+    let starts = |first: &u8| memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), text);
+    name.first().is_some_and(|first| starts(first).any(is_at))
 }
 
 /// Whether a variable or field with this name would hold a secret.

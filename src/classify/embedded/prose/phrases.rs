@@ -18,7 +18,14 @@ pub fn starts(tokens: &[Token], phrases: &str) -> Option<usize> {
     let fits = |phrase: &&str| {
         phrase.split(' ').enumerate().all(|(at, word)| tokens.get(at).and_then(Token::word) == Some(word))
     };
-    phrases.split('|').filter(|phrase| phrase.starts_with(first)).find(fits).map(|phrase| phrase.split(' ').count())
+    // Searching for a character costs more than these short phrases take to walk.
+    let mut end = 0;
+    let listed = phrases.as_bytes().split(|&byte| byte == b'|').filter_map(|phrase| {
+        end += phrase.len() + 1;
+        let is_likely = phrase.first() == first.as_bytes().first() || first.is_empty();
+        is_likely.then(|| &phrases[end - 1 - phrase.len()..end - 1])
+    });
+    listed.filter(|phrase| phrase.starts_with(first)).find(fits).map(|phrase| phrase.split(' ').count())
 }
 
 /// What follows any run of these phrases.
