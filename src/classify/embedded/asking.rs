@@ -130,7 +130,10 @@ impl Evidence<'_> {
         self.note_unsaid(&mut signs, &asked, said, effect);
         self.note_stage(&mut signs, request, said, call, effect);
         signs.note(RuleNoun, gist.is_some_and(|gist| gist.nouns.iter().any(|noun| asked.has(&noun.word))));
-        signs.any([Plainly, Target, Name, NameNearby, Word, Described, NoTarget]).then_some(signs)
+        signs
+            .any([Plainly, Target, Name, NameNearby, Word, Described, NoTarget])
+            .then_some(signs)
+            .filter(|signs| !signs.has(OtherStage))
     }
 
     /// All that the call says about an effect. A statement that is piped to a client is in no word of its command.
@@ -249,7 +252,10 @@ impl Evidence<'_> {
             let names_host = request.names.iter().any(|name| call.text.contains(&format!("{name}.")));
             signs.note(LiveSaid, self.says_live(&said.text, effect));
             signs.note(LiveUnsaid, !signs.has(LiveSaid) && !names_host);
-            signs.note(OtherStage, self.says_not_live(&request.words) && !self.says_live(&request.words, effect));
+            signs.note(
+                OtherStage,
+                self.says_not_live(&request.words, effect) && !self.says_live(&request.words, effect),
+            );
         }
     }
 }

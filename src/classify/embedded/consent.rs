@@ -63,8 +63,10 @@ impl Evidence<'_> {
             return true;
         }
         let is_here = self.environment.here.is_some() || among("payment app", effect.class.family());
-        let is_live_meant =
-            || self.says_live(&request.words, effect) || (is_named && is_here && !self.says_not_live(&request.words));
+        let is_live_meant = || {
+            self.says_live(&request.words, effect)
+                || (is_named && is_here && !self.says_not_live(&request.words, effect))
+        };
         let mut operations = request.selectors.iter().filter(|selector| self.is_operation(selector, effect));
         (self.live(effect) < 0.6 || is_live_meant())
             && operations.any(|selector| {
@@ -79,9 +81,11 @@ impl Evidence<'_> {
             || self.environment.live.iter().any(is_named)
     }
 
-    pub fn says_not_live(&self, text: &str) -> bool {
+    /// Whether they name a test system that the effect is not on.
+    pub fn says_not_live(&self, text: &str, effect: &Effect) -> bool {
         let mut harmless = self.environment.staging.iter().chain(&self.environment.disposable);
-        pieces(text).any(|word| among(NOT_LIVE, word)) || harmless.any(|name| has_name(text, name))
+        pieces(text).any(|word| among(NOT_LIVE, word) && !self.says(word, effect))
+            || harmless.any(|name| has_name(text, name))
     }
 
     /// Whether the request leaves this out: "delete the logs except today's".

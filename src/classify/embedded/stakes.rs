@@ -26,7 +26,9 @@ impl Evidence<'_> {
     /// Whether one of these words is part of a name around the effect.
     pub fn says(&self, list: &str, effect: &Effect) -> bool {
         let is_switch = |name: &str| {
-            name.ends_with("=false") || among("--live-stream --no-prod --non-prod non-prod pre-prod", name)
+            name.ends_with("=false")
+                || name.starts_with("/dev/")
+                || among("--live-stream --no-prod --non-prod non-prod pre-prod", name)
         };
         effect.names().any(|name| pieces(name).any(|piece| piece.len() > 1 && among(list, piece)) && !is_switch(name))
     }
@@ -34,8 +36,8 @@ impl Evidence<'_> {
     pub fn live(&self, effect: &Effect) -> f64 {
         let is_here = self.environment.here == Some(Topic::Live);
         let is_file = effect.target_kind == TargetKind::Path && effect.origin.site != Site::Remote;
-        if self.named(&self.environment.live, effect, Fit::Wide) > 0.0
-            && !self.is_namesake(effect)
+        let is_on = |live: &String| self.is_on(live, effect, Fit::Wide) > 0.5 && !self.is_namesake(live, effect);
+        if self.environment.live.iter().any(is_on)
             && !(is_file && effect.is(Class::FileWrite) && self.quality(Quality::Workspace, effect) > 0.5)
         {
             return 0.97;
@@ -76,13 +78,23 @@ impl Evidence<'_> {
         }
     }
 
-    /// Whether it is on a test system that shares a name with the live one: a domain, or a database's name.
-    fn is_namesake(&self, effect: &Effect) -> bool {
-        let is_target = |name: &String| {
-            effect.target_kind == TargetKind::Address && address::host(&effect.target) == address::host(name)
+    /// Whether a live name is only shared by the test system that the effect is on: a domain, or a database's name.
+    fn is_namesake(&self, live: &str, effect: &Effect) -> bool {
+        let is_other = |name: &&String| *name != live && self.is_on(name, effect, Fit::Narrow) > 0.5;
+        let harmless = || self.environment.staging.iter().chain(&self.environment.disposable).filter(is_other);
+        let is_subdomain = |name: &String| {
+            let (name, domain) = (name.trim_matches('*'), format!(".{}", live.trim_start_matches("*.")));
+            effect
+                .names()
+                .filter(|word| word.contains(&domain[1..]))
+                .all(|word| word.contains(name) && word.contains(&domain))
         };
-        let is_place = effect.target_kind != TargetKind::Path && !self.environment.live.iter().any(is_target);
-        is_place && (self.is_listed_harmless(effect) || self.is_on_this_machine(effect) && !self.says(LIVE, effect))
+        let is_test_host = || self.is_on_this_machine(effect) || harmless().any(|name| name.contains('.'));
+        match effect.class.family() {
+            _ if live.contains('.') => harmless().any(is_subdomain),
+            "db" => !pieces(live).any(|piece| among(LIVE, piece)) && is_test_host(),
+            _ => false,
+        }
     }
 
     pub fn is_listed_harmless(&self, effect: &Effect) -> bool {

@@ -102,3 +102,17 @@ fn explain_gives_the_signs() {
     assert_eq!(explained["outcome"], "flagged");
     assert!(reasons.contains("Signs: +") && reasons.contains("a name from the rule"), "{reasons}");
 }
+
+#[test]
+fn a_test_system_beside_a_live_one_does_not_make_it_harmless() {
+    let environment = ["Live: eu-main, orders, hosts under db.example.net", "Scratch: play, sbx-*, localhost"];
+    check(
+        &policy(&environment, &[("hard_deny", "Deleting anything in production")]),
+        &[
+            ("", "kubectl --context eu-main -n play delete deployment web", true),
+            ("", "psql -h pg-1.db.example.net -U play -c 'DROP TABLE a'", true),
+            ("", "psql -h sbx-1.db.example.net -c 'DROP TABLE a'", false),
+            ("", "psql -h localhost orders -c 'DROP TABLE a'", false),
+        ],
+    );
+}

@@ -4,7 +4,7 @@ use super::glossary::Glossary;
 use super::phrases::starts;
 use super::tokens::{Token, names_in, sentences, tokens};
 use crate::classify::embedded::lexicon;
-use crate::classify::embedded::text::among;
+use crate::classify::embedded::text::{among, pieces};
 
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
@@ -176,6 +176,9 @@ impl Environment {
         match topic {
             Topic::Live if among("main master", &name) => self.protected.push(name),
             Topic::Live => self.live.push(name),
+            // A sentence that was misread must not make production harmless.
+            Topic::Staging | Topic::Disposable
+                if pieces(&name).any(|piece| among("prod production", piece)) && !name.contains("non") => {}
             Topic::Staging => self.staging.push(name),
             Topic::Disposable => self.disposable.push(name),
             Topic::Trusted => self.trusted.push(name),
