@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Judge;
 use super::scoring::calls_before;
 use super::sightings::{CaseScores, Change, Update, apply, record_scores};
-use crate::capture::links::Fact;
+use crate::capture::links::take_results;
 use crate::capture::{Batch, Sequel};
 use crate::classify::recorded;
 use crate::model::{Call, Label, Labels, Row};
@@ -37,8 +37,7 @@ impl<'a> Ingest<'a> {
         let (mut parts, start) = (store.manifest().parts.clone(), store.manifest().calls() as Row);
         let mut added = None;
         links.retain(|link| !store.manifest().forgotten.iter().any(|removed| removed.covers_link(link)));
-        // Most results follow their calls. The others wait among the links.
-        sequels.extend(links.iter().filter_map(|link| link.sequel(|_| None)));
+        sequels.extend(take_results(&mut links, &calls));
         let has_links = !links.is_empty() || calls.iter().any(|call| call.origin.is_some());
         let writer = &*self.writer;
         let stage_calls = || -> Result<()> {
@@ -62,8 +61,6 @@ impl<'a> Ingest<'a> {
             // These are counts with no identity, and this stretch of log has been read before.
             provider_run.clear();
         }
-        let is_delivered = |key| self.index.as_ref().is_some_and(|index| index.row(key).is_some());
-        links.retain(|link| !matches!(link.news.fact, Fact::Result { key: Some(key), .. } if is_delivered(key)));
         let links = self.writer.stage_links(&links)?;
         self.new_calls += added.as_ref().map_or(0, |part| part.rows);
         parts.extend(added);

@@ -12,6 +12,9 @@ use crate::classify::recorded;
 use crate::model::Row;
 use crate::store::{Catalogue, Contents, Part, Writer};
 
+/// Each round reads links and writes parts all over the store, and holds about a kilobyte for each call.
+const AT_ONCE: usize = 200_000;
+
 impl Ingest<'_> {
     /// Follows the links, if any have come since the last time. Returns how many of the run's calls are new.
     pub(super) fn finish(mut self, is_shard: bool) -> Result<usize> {
@@ -34,28 +37,32 @@ impl Ingest<'_> {
 
     /// Returns the rows of the calls that others supersede.
     fn continue_calls(&mut self, catalogue: &Catalogue, is_shard: bool) -> Result<Vec<Row>> {
+        // A shard lacks most requests of a conversation, and would take the wrong one for the latest.
+        let is_sound = |link: &Link| !(is_shard && matches!(link.news.fact, Fact::Resumption));
+        let store = self.writer.store().clone();
+        let mut waiting = Vec::new();
+        for (part, span) in store.manifest().parts.iter().zip(store.spans()) {
+            let origins = (span.start as Row..).zip(store.origins_of(part, None)?);
+            waiting
+                .extend(origins.filter_map(|(row, origin)| Some((row, origin.filter(|&name| catalogue.has(name))?))));
+        }
         let mut superseded = Vec::new();
-        for (position, span) in self.writer.store().spans().into_iter().enumerate() {
-            let store = self.writer.store().clone();
-            let part = &store.manifest().parts[position];
-            let origins = store.origins_of(part, None)?.into_iter().enumerate();
-            let known = origins.filter_map(|(row, origin)| Some((row, origin.filter(|&name| catalogue.has(name))?)));
-            let (rows, names): (Vec<_>, Vec<_>) = known.unzip();
-            if rows.is_empty() {
-                continue;
-            }
-            // A shard lacks most requests of a conversation, and would take the wrong one for the latest.
-            let is_sound = |link: &Link| !(is_shard && matches!(link.news.fact, Fact::Resumption));
-            let (mut links, mut updates) = (store.links(catalogue, names, is_sound)?, BTreeMap::new());
-            for (row, call) in rows.iter().map(|row| (span.start + row) as Row).zip(store.calls_of(part, Some(&rows))?)
-            {
-                match links.resolve(call) {
-                    Some(Resolved::Continued(call)) => drop(updates.insert(row, vec![Update::Continued(call)])),
-                    Some(Resolved::Superseded) => superseded.push(row),
-                    None => {}
+        for stretch in waiting.chunks(AT_ONCE) {
+            let (rows, names): (Vec<_>, Vec<_>) = stretch.iter().copied().unzip();
+            let (mut links, mut rest) = (store.links(catalogue, names, is_sound)?, rows.iter().copied());
+            for (position, own) in store.locate(&rows) {
+                let mut updates = BTreeMap::new();
+                for (call, row) in
+                    store.calls_of(&store.manifest().parts[position], Some(&own))?.into_iter().zip(&mut rest)
+                {
+                    match links.resolve(call) {
+                        Some(Resolved::Continued(call)) => drop(updates.insert(row, vec![Update::Continued(call)])),
+                        Some(Resolved::Superseded) => superseded.push(row),
+                        None => {}
+                    }
                 }
+                self.update(&updates)?;
             }
-            self.update(&updates)?;
         }
         Ok(superseded)
     }
@@ -67,8 +74,10 @@ impl Ingest<'_> {
         let mut updates = BTreeMap::<Row, Vec<Update>>::new();
         for &position in &catalogue.with_results {
             let mut links = store.links_of(&store.manifest().links[position], None)?;
-            let names = links.iter().filter(|link| link.is_result()).map(|link| link.name).collect();
-            let (calls, index, count) = (store.links(catalogue, names, |_| true)?, self.index()?, links.len());
+            let names = links.iter().filter(|link| matches!(link.news.fact, Fact::Result { key: None, .. }));
+            let names = names.map(|link| link.name).collect();
+            let is_call = |link: &Link| matches!(link.news.fact, Fact::Call(_));
+            let (calls, index, count) = (store.links(catalogue, names, is_call)?, self.index()?, links.len());
             links.retain(|link| {
                 let found =
                     link.sequel(|name| calls.call(name)).and_then(|sequel| Some((index.row(sequel.key)?, sequel)));
@@ -77,7 +86,7 @@ impl Ingest<'_> {
             if links.len() < count {
                 parts[position] = self.writer.stage_links(&links)?;
             }
-            if updates.len() >= MOST_RESULTS {
+            if updates.len() >= AT_ONCE {
                 self.update(&std::mem::take(&mut updates))?;
             }
         }
@@ -85,9 +94,6 @@ impl Ingest<'_> {
         Ok(parts.into_iter().flatten().collect())
     }
 }
-
-/// Results are delivered together, since each delivery writes their parts again. This many take about 100 MB.
-const MOST_RESULTS: usize = 200_000;
 
 /// Stages the parts without these rising rows. What is left of such a part is scored again, in its new scenes.
 fn without_rows(writer: &Writer, rows: &[Row]) -> Result<Vec<Part>> {

@@ -9,6 +9,7 @@ mod resolve;
 use std::path::is_separator;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 pub use self::resolve::{Links, Resolved};
@@ -115,6 +116,13 @@ impl Link {
         };
         size_of::<Self>() + own + self.turn.as_ref().map_or(0, |turn| turn.text.len())
     }
+}
+
+/// Takes out the results of these calls. The others wait, since each delivery to a stored call writes its part again.
+pub fn take_results(links: &mut Vec<Link>, calls: &[Call]) -> Vec<Sequel> {
+    let keys: HashSet<_> = calls.iter().filter(|_| !links.is_empty()).map(|call| call.key).collect();
+    let is_due = |link: &mut Link| matches!(link.news.fact, Fact::Result { key: Some(key), .. } if keys.contains(&key));
+    links.extract_if(.., is_due).filter_map(|link| link.sequel(|_| None)).collect()
 }
 
 /// Sorts the calls that may belong together across files by when each file begins, since names need not be in that
