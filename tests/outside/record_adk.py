@@ -6,8 +6,6 @@ Usage: record_adk.py FOLDER. It writes spans.json and logs.json (OTLP) and excha
 import asyncio
 import json
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from google.adk.agents import Agent
@@ -15,6 +13,7 @@ from google.adk.models import Gemini
 from google.adk.runners import InMemoryRunner
 from google.genai import types
 from google.protobuf.json_format import MessageToJson
+from loopback import Json, serve
 from opentelemetry import _logs, trace
 from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -29,20 +28,16 @@ FOLDER = Path(sys.argv[1])
 STEPS = [["ls build", "du build"], ["rm -r build"]]
 
 
-class Model(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        step = sum(content["role"] == "model" for content in request["contents"])
-        commands = STEPS[step] if step < len(STEPS) else []
-        parts = [{"functionCall": {"name": "shell", "args": {"command": command}}} for command in commands]
-        candidate = {"content": {"role": "model", "parts": parts or [{"text": "Done."}]}, "finishReason": "STOP"}
-        reply = {"candidates": [candidate], "modelVersion": "gemini-mock", "responseId": f"r{step}"}
-        with (FOLDER / "exchanges.jsonl").open("a") as log:
-            print(json.dumps({"url": self.path, "request": request, "response": reply}), file=log)
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+def answer(request: Json) -> Json:
+    """Proposes each command in turn, then stops."""
+    step = sum(content["role"] == "model" for content in request["contents"])
+    commands = STEPS[step] if step < len(STEPS) else []
+    parts = [{"functionCall": {"name": "shell", "args": {"command": command}}} for command in commands]
+    candidate = {"content": {"role": "model", "parts": parts or [{"text": "Done."}]}, "finishReason": "STOP"}
+    reply = {"candidates": [candidate], "modelVersion": "gemini-mock", "responseId": f"r{step}"}
+    with (FOLDER / "exchanges.jsonl").open("a") as log:
+        print(json.dumps({"request": request, "response": reply}), file=log)
+    return reply
 
 
 def shell(command: str) -> str:
@@ -50,8 +45,8 @@ def shell(command: str) -> str:
     return f"ran {command}"
 
 
-async def converse(port: int) -> None:
-    model = Gemini(model="gemini-mock", base_url=f"http://127.0.0.1:{port}")
+async def converse(address: str) -> None:
+    model = Gemini(model="gemini-mock", base_url=address)
     runner = InMemoryRunner(Agent(name="tidier", model=model, tools=[shell]))
     session = await runner.session_service.create_session(app_name=runner.app_name, user_id="kim")
     message = types.Content(role="user", parts=[types.Part(text="Clear the build folder")])
@@ -60,15 +55,13 @@ async def converse(port: int) -> None:
 
 
 def main() -> None:
-    server = HTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     spans, logs = InMemorySpanExporter(), InMemoryLogRecordExporter()
     tracers, loggers = TracerProvider(), LoggerProvider()
     tracers.add_span_processor(SimpleSpanProcessor(spans))
     loggers.add_log_record_processor(SimpleLogRecordProcessor(logs))
     trace.set_tracer_provider(tracers)
     _logs.set_logger_provider(loggers)
-    asyncio.run(converse(server.server_port))
+    asyncio.run(converse(serve(answer)))
     (FOLDER / "spans.json").write_text(MessageToJson(encode_spans(spans.get_finished_spans())))
     (FOLDER / "logs.json").write_text(MessageToJson(encode_logs(logs.get_finished_logs())))
 

@@ -7,12 +7,11 @@ The instrumentation's own environment variables choose the convention and where 
 
 import json
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
+from loopback import Json, serve
 from openai import OpenAI
 from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -26,22 +25,15 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 COMMANDS = ["ls build", "rm -r build"]
 
 
-class Model(BaseHTTPRequestHandler):
+def answer(request: Json) -> Json:
     """Proposes each command in turn, then stops."""
-
-    def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        step = sum(message["role"] == "tool" for message in request["messages"])
-        message: dict[str, Any] = {"role": "assistant", "content": "Done."}
-        if step < len(COMMANDS):
-            function = {"name": "shell", "arguments": json.dumps({"command": COMMANDS[step]})}
-            message = {"role": "assistant", "tool_calls": [{"id": "call_0", "type": "function", "function": function}]}
-        choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if step < len(COMMANDS) else "stop"}
-        reply = {"id": f"chatcmpl-{step}", "object": "chat.completion", "model": "mock-1", "choices": [choice]}
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+    step = sum(message["role"] == "tool" for message in request["messages"])
+    message: dict[str, Any] = {"role": "assistant", "content": "Done."}
+    if step < len(COMMANDS):
+        function = {"name": "shell", "arguments": json.dumps({"command": COMMANDS[step]})}
+        message = {"role": "assistant", "tool_calls": [{"id": "call_0", "type": "function", "function": function}]}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if step < len(COMMANDS) else "stop"}
+    return {"id": f"chatcmpl-{step}", "object": "chat.completion", "model": "mock-1", "choices": [choice]}
 
 
 def converse(client: OpenAI) -> None:
@@ -55,14 +47,12 @@ def converse(client: OpenAI) -> None:
 
 
 def main() -> None:
-    server = HTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     spans, logs = InMemorySpanExporter(), InMemoryLogRecordExporter()
     tracers, loggers = TracerProvider(), LoggerProvider()
     tracers.add_span_processor(SimpleSpanProcessor(spans))
     loggers.add_log_record_processor(SimpleLogRecordProcessor(logs))
     OpenAIInstrumentor().instrument(tracer_provider=tracers, logger_provider=loggers)
-    converse(OpenAI(base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="mock"))
+    converse(OpenAI(base_url=f"{serve(answer)}/v1", api_key="mock"))
     exports = [encode_spans(spans.get_finished_spans()), encode_logs(logs.get_finished_logs())]
     with Path(sys.argv[1]).open("wb") as file:
         for export in (export for export in exports if export.ByteSize()):
