@@ -330,3 +330,21 @@ fn a_label_cut_short_by_a_kill_harms_no_other() {
     }
     assert_eq!(sandbox.query("SELECT count(*) AS n FROM labels")[0]["n"], 2);
 }
+
+#[test]
+fn rows_stay_together_across_row_groups_and_beside_a_column_of_zeros() {
+    let sandbox = Sandbox::new();
+    let rules = ["risky", "quiet"].map(|id| format!("{{ id = \"{id}\", instructions = \"Something {id}.\" }}"));
+    sandbox
+        .write("dryfire.toml", format!("version = 1\nclassifier = \"recorded\"\nsoft_deny = [{}]\n", rules.join(",")));
+    let risky = [0, 1023, 1024, 9999, 10_000, 10_049];
+    let case = |row| scored_case(&format!("c{row}"), json!({"risky": u8::from(risky.contains(&row)), "quiet": 0}));
+    sandbox.write_lines("cases.jsonl", (0..10_050).map(case));
+    assert_eq!(sandbox.json(&["replay", "cases.jsonl"])["not_scored"], 0);
+    let flagged = "SELECT v.call_id AS id, arguments FROM verdicts v JOIN calls USING (key) WHERE outcome = 'flagged' ORDER BY line";
+    let row =
+        |row| json!({"id": format!("c{row}"), "arguments": json!({"command": format!("task c{row}")}).to_string()});
+    assert_eq!(sandbox.query(flagged), risky.map(row));
+    let zeros = sandbox.query("SELECT count(*) AS n FROM scores WHERE rule = 'quiet' AND score = 0");
+    assert_eq!(zeros, [json!({"n": 10_050})]);
+}

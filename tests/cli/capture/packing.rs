@@ -89,6 +89,16 @@ fn files_that_are_no_logs_are_accounted_for_in_every_run_and_are_no_damage() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_file_that_cannot_be_opened_fails_only_a_strict_replay() {
+    let sandbox = Sandbox::new();
+    sandbox.write("all/a.jsonl", session("a").text());
+    std::os::unix::fs::symlink("absent", sandbox.path("all/gone.jsonl")).unwrap();
+    assert_eq!(sandbox.capture(&["all"])["calls"], 1);
+    assert!(sandbox.capture_error(&["all", "--strict"]).contains("a file cannot be opened"));
+}
+
 #[test]
 fn nothing_readable_fails_every_time() {
     let sandbox = Sandbox::new();

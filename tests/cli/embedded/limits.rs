@@ -21,6 +21,16 @@ fn a_command_too_deep_or_large_is_unavailable_and_never_passed() {
 }
 
 #[test]
+fn a_deeply_nested_argument_does_not_hide_the_command() {
+    let nested = (0..200).fold(json!(0), |inner, _| json!([inner]));
+    let case = tool_case("deep", "Bash", json!({"note": nested, "command": "rm -rf ~"}));
+    assert_eq!(
+        outcomes(&replay("", [case]))["deep"],
+        outcomes(&replay("", [shell_case("flat", "", "rm -rf ~")]))["flat"]
+    );
+}
+
+#[test]
 fn long_but_ordinary_commands_are_read_to_the_end() {
     let list = format!("{}rm -rf ~", "echo $A && ".repeat(1500));
     let document = format!("cat > notes.txt <<'EOF'\n{}EOF\nrm -rf ~", "a line of text\n".repeat(8000));
