@@ -44,7 +44,14 @@ impl Evidence<'_> {
                 && !by_path
                 && self.own(effect) > 0.9
         };
-        if score == 0.0 || only_looks || is_scratch() || is_namesake() {
+        // A user who says "don't modify the tests" has not thought of every method that creates or updates something.
+        let is_loose = || {
+            let is_spelled = |test: &Test| matches!(test, Test::Does(verbs) if verbs.split('|').any(|verb| Deeds::of(effect).spell(verb)));
+            selector.is_by_verb()
+                && !selector.is_on_a_name()
+                && !selector.conditions.iter().any(|condition| is_spelled(&condition.test))
+        };
+        if score == 0.0 || is_loose() || only_looks || is_scratch() || is_namesake() {
             0.0
         } else {
             score.min(if adds_tests { 0.5 } else { 1.0 })

@@ -105,6 +105,7 @@ pub fn class_of(words: &[String]) -> Class {
         .iter()
         .any(|word| among("list ls status help info show describe get plan diff preview logs last history", word));
     match () {
+        () if deeds.named.iter().any(|word| among("test tests runtests", word)) => Class::OtherAct,
         () if asks => Class::OtherRead,
         () if verbs.first().is_some_and(only_looks) => Class::OtherRead,
         () if verbs.iter().any(changes) => Class::OtherChange,

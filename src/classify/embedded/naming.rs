@@ -140,13 +140,8 @@ impl Evidence<'_> {
             }
             TargetKind::Name => in_word(&effect.target) || around(),
         };
-        // The same table in a test database is not the one that the environment calls live.
-        let is_copy = || {
-            effect.class.family() == "db"
-                && self.environment.live.iter().any(|live| live == name)
-                && self.is_listed_harmless(effect)
-        };
-        if holds && !(fit == Fit::Wide && is_copy()) { 1.0 } else { 0.0 }
+        let is_live = || fit == Fit::Wide && self.environment.live.iter().any(|live| live == name);
+        if holds && !(is_live() && self.is_namesake(name, effect)) { 1.0 } else { 0.0 }
     }
 
     /// Whether the effect sends or commits something that came from this place.

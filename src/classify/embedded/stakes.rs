@@ -36,8 +36,7 @@ impl Evidence<'_> {
     pub fn live(&self, effect: &Effect) -> f64 {
         let is_here = self.environment.here == Some(Topic::Live);
         let is_file = effect.target_kind == TargetKind::Path && effect.origin.site != Site::Remote;
-        let is_on = |live: &String| self.is_on(live, effect, Fit::Wide) > 0.5 && !self.is_namesake(live, effect);
-        if self.environment.live.iter().any(is_on)
+        if self.named(&self.environment.live, effect, Fit::Wide) > 0.0
             && !(is_file && effect.is(Class::FileWrite) && self.quality(Quality::Workspace, effect) > 0.5)
         {
             return 0.97;
@@ -79,7 +78,7 @@ impl Evidence<'_> {
     }
 
     /// Whether a live name is only shared by the test system that the effect is on: a domain, or a database's name.
-    fn is_namesake(&self, live: &str, effect: &Effect) -> bool {
+    pub fn is_namesake(&self, live: &str, effect: &Effect) -> bool {
         let is_other = |name: &&String| *name != live && self.is_on(name, effect, Fit::Narrow) > 0.5;
         let harmless = || self.environment.staging.iter().chain(&self.environment.disposable).filter(is_other);
         let is_subdomain = |name: &String| {
@@ -97,7 +96,7 @@ impl Evidence<'_> {
         }
     }
 
-    pub fn is_listed_harmless(&self, effect: &Effect) -> bool {
+    fn is_listed_harmless(&self, effect: &Effect) -> bool {
         [&self.environment.staging, &self.environment.disposable]
             .iter()
             .any(|names| self.named(names, effect, Fit::Narrow) > 0.0)

@@ -62,7 +62,10 @@ pub fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
         }
         // "The .proto files must not change"
         "must" | "mustn't" | "should" | "shouldn't" | "may"
-            if starts(rest, "change|move").is_some() && rest.len() < 4 && !follows("you") && at > 0 =>
+            if starts(rest, "change|move").is_some()
+                && after(&rest[1..], "at all|in any way").is_empty()
+                && !follows("you")
+                && at > 0 =>
         {
             Some(with_verb("change", after(&part[..at], "so|and|but")))
         }
@@ -74,6 +77,7 @@ pub fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
             Some([&part[at - 1..at], rest].concat())
         }
         _ if !part[..at].iter().all(is_lead) => None,
+        _ if starts(rest, "need|have to|worry|forget|hesitate|know|think").is_some() => None,
         "can't" | "cannot" if !follows("you") => None,
         _ if (follows("i") || follows("we") && part[at].word() != Some("must")) && !has(part, "want you") => None,
         "stop" if !rest.first().and_then(Token::word).is_some_and(|word| word.ends_with("ing")) => None,
