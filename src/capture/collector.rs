@@ -178,7 +178,8 @@ impl Collector {
     pub(super) fn case(&mut self, call: Call, scores: CaseScores, label: Option<Label>) {
         let Piece { batch, bytes, .. } = &mut self.piece;
         let steps = call.history.iter().flatten().chain([&call.step]);
-        *bytes += steps.map(|step| size_of::<Step>() + step.arguments.len()).sum::<usize>();
+        let result = |step: &Step| step.result.as_ref().map_or(0, |result| result.opening.len());
+        *bytes += steps.map(|step| size_of::<Step>() + step.arguments.len() + result(step)).sum::<usize>();
         *bytes += size_of::<Call>() + size_of_val(&*scores) + call.request().map_or(0, str::len);
         if !scores.is_empty() {
             batch.scores.push((batch.calls.len(), scores));
