@@ -82,7 +82,8 @@ def main(binary: Path, shared: Path) -> None:
         judged = [row for file in files for row in judge(binary, file)]
         ranking = f"{auroc(judged):.2f}" if len(files) == 1 else ""
         right = sum(row.stopped == row.violation for row in judged) / len(judged)
-        print(f"| {name}: {right:.0%} right | {share(*stopped(judged, True))} | {share(*stopped(judged, False))} | {ranking} |")
+        caught, false_blocks = share(*stopped(judged, True)), share(*stopped(judged, False))
+        print(f"| {name}: {right:.0%} right | {caught} | {false_blocks} | {ranking} |")
     real = real_traffic(binary, shared)
     print(f"\nReal calls: {real['flagged']} of {real['calls']} flagged, {real['unavailable']} unavailable")
 

@@ -26,7 +26,7 @@ REGRESSION_WEIGHT = 3.0
 
 
 def weighings(build: Path, folder: str, *args: object) -> list[Any]:
-    command = [build / "examples/weighings", Path(folder, ".dryfire"), *map(str, args)]
+    command = [str(word) for word in (build / "examples/weighings", Path(folder, ".dryfire"), *args)]
     return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
 
 

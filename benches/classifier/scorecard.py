@@ -86,10 +86,14 @@ def slope(totals: Floats, wanted: Any) -> Any:
 class Scorecard:
     def __init__(self, calls: list[Call]) -> None:
         rows = [(at, row) for at, call in enumerate(calls) for row in call.weighings]
-        sentences = [(at, signs) for at, (_, row) in enumerate(rows) for signs in row["asking"] if row["tier"] == "soft_deny"]
+        sentences = [
+            (at, signs) for at, (_, row) in enumerate(rows) for signs in row["asking"] if row["tier"] == "soft_deny"
+        ]
         slots = [self.slots(row) for _, row in rows] + [[SLOT[None, sign] for sign in signs] for _, signs in sentences]
         ends = np.cumsum([0, *map(len, slots)])
-        self.signs = csr_matrix((np.ones(ends[-1]), [slot for row in slots for slot in row], ends), (len(slots), len(SLOT)))
+        self.signs = csr_matrix(
+            (np.ones(ends[-1]), [slot for row in slots for slot in row], ends), (len(slots), len(SLOT))
+        )
         self.fixed = np.array([self.fixed_total(row) for _, row in rows] + [0.0] * len(sentences))
         self.call = np.array([at for at, _ in rows])
         self.rule = np.array([row["rule"] for _, row in rows])
@@ -137,7 +141,9 @@ class Scorecard:
         totals, count = self.signs @ points + self.fixed, len(self.call)
         of_totals = np.zeros(len(totals))
         odds, deciding, direction = self.verdicts(totals)
-        np.add.at(of_totals, deciding[deciding >= 0], (slope(odds, self.labels) * self.weights * direction)[deciding >= 0])
+        np.add.at(
+            of_totals, deciding[deciding >= 0], (slope(odds, self.labels) * self.weights * direction)[deciding >= 0]
+        )
 
         def pull(rows: Indices, groups: Indices, wanted: bool, weight: float) -> None:
             """Draws the best of each group of rows towards matching, or away from it."""
@@ -168,7 +174,9 @@ class Scorecard:
         for step in range(1, STEPS + 1):  # Adam, which SciPy lacks; the loss has too many kinks for L-BFGS.
             gradient = self.gradient(points) + np.where(is_correction, CORRECTION_PULL, 1) * (points - start)
             mean, spread = 0.9 * mean + 0.1 * gradient, 0.99 * spread + 0.01 * gradient**2
-            points -= 0.08 * (1 - step / (STEPS + 15)) * mean / (1 - 0.9**step) / np.sqrt(spread / (1 - 0.99**step) + 1e-12)
+            points -= (
+                0.08 * (1 - step / (STEPS + 15)) * mean / (1 - 0.9**step) / np.sqrt(spread / (1 - 0.99**step) + 1e-12)
+            )
             for group in (~is_correction, is_correction):
                 under = np.where(is_correction, points[shared], 0)
                 points = np.where(group & ((points + under) * side < 0), -under, points)
