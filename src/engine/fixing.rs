@@ -102,8 +102,9 @@ pub struct Trial {
 }
 
 impl Workspace {
-    /// The blocks under the policy's own thresholds, by cause.
+    /// The blocks under the policy's own thresholds, by cause. As in a trial, a label counts for its own call only.
     pub fn causes(&self, dataset: &Dataset, judged: &Judged) -> Result<Causes> {
+        let judged = &judged.own();
         let flagged = dataset.verdicts().flagged;
         let action = |&(row, rule): &(Row, Option<usize>)| (dataset.traffic.actions[row as usize], rule);
         let distinct = flagged.iter().copied().unique_by(action).collect_vec();

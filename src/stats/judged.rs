@@ -138,6 +138,12 @@ impl Judged {
         }
     }
 
+    /// Without the labels that were lent to twins.
+    #[must_use]
+    pub fn own(&self) -> Self {
+        Self { marks: self.iter().filter(|(_, mark)| mark.own).collect(), ..*self }
+    }
+
     pub fn get(&self, row: Row) -> Option<Mark> {
         self.marks.binary_search_by_key(&row, |&(row, _)| row).ok().map(|index| self.marks[index].1)
     }

@@ -26,6 +26,16 @@ fn scores_stay_hidden_until_the_label_is_given() {
 }
 
 #[test]
+fn a_cause_has_the_same_labels_as_in_fix_when_calls_are_identical() {
+    let sandbox = store_of((0..3).map(|index| case(&format!("twin-{index}"), "Ship it.", "git push -f", [0.0, 0.87])));
+    let mut terminal = Terminal::review(&sandbox);
+    terminal.press("3", "git push -f");
+    terminal.press("b", "Labels: 1 by people");
+    terminal.press("6", "labelled 1 block");
+    assert!(sandbox.text(&["fix"]).contains("labelled 1 block"));
+}
+
+#[test]
 fn a_label_has_its_rule_and_note_and_can_be_taken_back() {
     let sandbox = store(false);
     let mut terminal = Terminal::start(&sandbox, (80, 24), &["--reviewer", "dev-3"], &[]);
