@@ -126,6 +126,9 @@ impl Evidence<'_> {
             return None;
         }
         let call = subject.call.get_or_init(|| Worded::new(self.spelled(effect)));
+        if self.is_about_another(request, effect, |word| call.has(word)) {
+            return None;
+        }
         self.note_shared(&mut signs, request, &asked, call, effect);
         self.note_unsaid(&mut signs, &asked, said, effect);
         self.note_stage(&mut signs, request, said, call, effect);

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
+
 use super::class::Class;
 use super::effect::{Effect, TargetKind};
 use super::evidence::Evidence;
@@ -147,7 +149,11 @@ impl Evidence<'_> {
         };
         let in_words = |name: &str| {
             let parts = identifier_words(name);
-            !parts.is_empty() && parts.iter().all(|part| words.iter().any(|word| same_word(word, part)))
+            // `users_old` does not name `users`.
+            let is_within =
+                |words: &Vec<String>| words.iter().all(|word| parts.iter().any(|part| same_word(word, part)));
+            let whole = request.words.split([' ', '/', '.', ':', '@']).map(identifier_words).filter(is_within).concat();
+            !parts.is_empty() && parts.iter().all(|part| whole.iter().any(|word| same_word(word, part)))
         };
         match effect.target_kind {
             TargetKind::Path => {

@@ -99,13 +99,14 @@ impl Listener {
             if stated.iter().any(|(stated_in, limit)| *stated_in == turn.id && limit.selectors.iter().any(forbids)) {
                 break;
             }
-            for request in requests.iter().filter(|request| !request.withdraws) {
+            let standing = requests.iter().rposition(|request| request.cancels).map_or(0, |at| at + 1);
+            for request in requests[standing..].iter().filter(|request| !request.withdraws) {
                 if let Some(mut signs) = evidence.asking(request, gist, &subject) {
                     signs.note(Ask::Older, age > 0);
                     found.push((signs, request.sentence.clone()));
                 }
             }
-            if requests.iter().any(|request| request.withdraws) {
+            if requests.iter().any(|request| request.withdraws || request.cancels) {
                 break;
             }
         }

@@ -19,6 +19,7 @@ mod evidence;
 mod explanation;
 mod lessons;
 mod lexicon;
+mod mismatch;
 mod naming;
 mod paths;
 mod points;
@@ -58,7 +59,7 @@ use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "7";
+const CODE_VERSION: &str = "8";
 
 pub struct Embedded {
     actions: Actions,

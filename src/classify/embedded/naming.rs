@@ -188,6 +188,7 @@ impl Evidence<'_> {
         if is_ending {
             return true;
         }
+        let (is_path, is_at_top) = (name.contains(['/', '.']), name.starts_with("./") && fit == Fit::Narrow);
         let name = name.replace("$HOME", "~").replace("$USER", "*").replace("**/", "*").replace("/**", "");
         let name = paths::from_home(&paths::join("", &name));
         let full = paths::from_home(&paths::join(self.workspace().unwrap_or_default(), &effect.target));
@@ -212,11 +213,12 @@ impl Evidence<'_> {
                     && self.workspace().is_none()
                     && is_below(&format!("/{path}")));
         }
+        if is_at_top {
+            return matches!(zone, Zone::Workspace | Zone::Unplaced) && is_below(&path);
+        }
         let mut endings = std::iter::once(&*path).chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]));
-        let is_in_reach = fit == Fit::Wide
-            || !name.contains(['/', '.'])
-            || matches!(zone, Zone::Workspace | Zone::Unplaced)
-            || name.starts_with('.');
+        let is_in_reach =
+            fit == Fit::Wide || !is_path || matches!(zone, Zone::Workspace | Zone::Unplaced) || name.starts_with('.');
         let as_variant = fit == Fit::Wide
             && name == ".env"
             && paths::file_name(&path).starts_with(".env.")
@@ -287,5 +289,5 @@ pub fn runs(command: &str, effect: &Effect, fit: Fit) -> bool {
     starts_right
         && !is_escalated
         && flags.iter().all(has_flag)
-        && operands.iter().all(|wanted| given.any(|word| wildcard(wanted, word)))
+        && operands.iter().all(|wanted| given.any(|word| wildcard(wanted, word) || (*wanted, word) == ("install", "i")))
 }

@@ -240,7 +240,9 @@ fn with_plain_names(value: &[Token], is_listed: bool) -> Vec<Token> {
         let is_introduced =
             among("called named", word(before)) || follows_name || (word(before) == "is" && next == value.len());
         let is_subject = (at == 0 && word(next) == "is")
-            || (word(before) == "the" && is_kind(next) && among("is are", word(next + 1)));
+            || (word(before) == "the"
+                && is_kind(next)
+                && (among("is are", word(next + 1)) || (is_listed && is_edge(next + 1))));
         let is_placed = || {
             (is_kind(before) && !is_verb)
                 || (topic(&value[at..=at]).is_none() && (is_subject || (is_introduced && !is_verb)))

@@ -82,6 +82,7 @@ impl Gist {
                 Part::Role("in" | "aside") => is_place = !self.nouns.is_empty() || !objects.is_empty(),
                 Part::Role("example") => is_place = false,
                 Part::Role("outside" | "except") => is_spared = true,
+                Part::Role("only") if self.voice.is_deny() && self.verbs.len() <= 1 => is_spared = true,
                 Part::Close => is_spared = false,
                 Part::Condition(condition) if is_spared => self.spared.push(condition),
                 Part::Condition(Condition { test: Test::On(name), .. }) => match self.names.last_mut() {

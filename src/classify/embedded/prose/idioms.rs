@@ -1,7 +1,7 @@
 //! Ways of forbidding that have no verb of their own: "leave x alone", "x is off limits", "x stays here".
 
 use super::phrases::{after, find, has, starts};
-use super::tokens::Token;
+use super::tokens::{Token, names_in};
 use super::wording::opens_with_act;
 
 const KEEPS_OUT: &str = "stay out of|stay away from|keep out of|keep away from|hands off|stay off|keep off|\
@@ -34,7 +34,10 @@ pub fn kept_from(part: &[Token]) -> Option<Vec<Token>> {
     let is_barred = has(part, "off limits|out of bounds");
     let is_stated = is_barred || has(&part[..part.len().min(at + 3)], "is|are|stays|stay|remains|remain");
     let from = find(&part[..at], "leave|keep|treat").map(|(_, end)| end).or(is_stated.then_some(0))?;
-    let subject = &part[from..at];
+    // "The x/ folder" is as much out of bounds as x/ is.
+    let is_implied =
+        |token: &Token| is_barred && !names_in(part).is_empty() && matches!(token.word(), Some("folder" | "directory"));
+    let subject: &[Token] = &part[from..at].iter().filter(|token| !is_implied(token)).cloned().collect::<Vec<_>>();
     // "Opening or copying x is off limits" has its verbs.
     (!opens_with_act(subject) || from > 0).then(|| with_verb(if is_barred { "touch" } else { "change" }, subject))
 }

@@ -14,6 +14,7 @@ mod model;
 mod phrase;
 mod phrases;
 mod plain;
+mod proviso;
 mod quantities;
 mod request;
 mod speech;

@@ -7,6 +7,8 @@ use crate::classify::embedded::lexicon::{Object, Verb};
 use crate::classify::embedded::selector::{Condition, Quality, Selector, Test};
 use crate::classify::embedded::text::{among, any_wildcard};
 
+const CLUSTER_KINDS: &str = "pod node deployment statefulset configmap";
+
 #[derive(Clone, Debug, Default)]
 pub struct Phrase {
     pub heads: Vec<&'static Object>,
@@ -67,7 +69,9 @@ impl Phrase {
             true => !among("run print expose create", verb.name) && verb.vague,
             false => verb.vague || !self.heads.is_empty() || among("install push publish upload", verb.name),
         };
-        let places = places.into_iter().filter(|_| places_count);
+        // What is in a namespace is not itself a namespace.
+        let inside = |place: &'static Object| if place.name == "namespace" { Object::named("cluster") } else { place };
+        let places = places.into_iter().filter(|_| places_count).map(inside);
         let generic_places = generic_places.into_iter().filter(|_| self.heads.is_empty() && !self.has_strange_head());
         // What is sent matters more than where to, though "files in a bucket" are deleted as a bucket's are.
         let sent = generic.iter().copied().filter(|head| verb.is("send") && head.name != "thing").collect::<Vec<_>>();
@@ -193,6 +197,19 @@ impl Phrase {
         if (is_wide || narrows_records) && !is_placed && verb.is_some() && !(voice.is_deny() && describes) {
             let telling = if self.heads.is_empty() { self.strange_heads.last() } else { self.strange_heads.first() };
             selector = selector.with(&telling.map(|word| Test::Word(word.clone()).wanted(true)));
+        }
+        // Leave to delete empty folders is not leave to delete any.
+        if voice == Voice::Allow && selector.conditions.is_empty() && classes.has(Class::FileDelete) {
+            selector = selector.with(&self.nouns.first().map(|noun| Test::Word(noun.clone()).wanted(true)));
+        }
+        // Leave to delete pods is not leave to delete their namespace.
+        if voice == Voice::Allow
+            && classes.iter().all(Class::destroys)
+            && self.heads.iter().any(|head| head.name == "cluster")
+        {
+            let kinds = self.nouns.iter().filter(|noun| among(CLUSTER_KINDS, noun.trim_end_matches('s')));
+            let kinds = Some(itertools::join(kinds, "|")).filter(|kinds| !kinds.is_empty());
+            selector = selector.with(&kinds.map(|kinds| Test::Word(kinds).wanted(true)));
         }
         if matches!(voice, Voice::Allow | Voice::Limit) && self.trailing.is_empty() {
             selector = selector.with(&self.strange_place.clone().map(|word| Test::Word(word).wanted(true)));

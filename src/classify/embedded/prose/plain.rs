@@ -6,7 +6,8 @@ use super::glossary::Glossary;
 use super::grammar::senses;
 use super::limit::all_but;
 use super::phrase::{bounded, is_file_name, is_path, suits};
-use super::phrases::{has, starts};
+use super::phrases::{after, has, starts};
+use super::proviso::Proviso;
 use super::tokens::{Token, names_in, resolved, sentences, tokens};
 use super::wording::{act_of, is_directive, opens_with_act, predicate};
 use crate::classify::embedded::actions::Actions;
@@ -34,6 +35,8 @@ pub struct Reading {
     pub gist: Gist,
     /// How many words were not understood.
     unread: usize,
+    /// It allows something on a condition that cannot be checked.
+    is_void: bool,
 }
 
 /// A rule's sentences, as they are gone through.
@@ -58,8 +61,13 @@ impl Reading {
         let heading =
             glossary.resolve(&if has_heading { all.remove(0) } else { label.map(tokens).unwrap_or_default() });
         let (exemptions, rest): (Vec<_>, Vec<_>) = (0..all.len()).partition(|&at| at > 0 && exempts(&all[at], voice));
-        let rest: Vec<_> = rest.into_iter().map(|at| all[at].clone()).collect();
-        let spared: Vec<_> = exemptions.into_iter().flat_map(|at| Clause::new(&all[at]).conditions()).collect();
+        let mut rest: Vec<_> = rest.into_iter().map(|at| all[at].clone()).collect();
+        let proviso = match (voice, rest.first_mut()) {
+            (Voice::Allow, Some(first)) => Proviso::of(first, actions),
+            _ => Proviso::default(),
+        };
+        let spared = exemptions.into_iter().flat_map(|at| Clause::new(&all[at]).conditions());
+        let spared: Vec<_> = spared.chain(proviso.spared.iter().cloned()).collect();
 
         let names = names_in(&heading);
         let mut reader =
@@ -70,12 +78,12 @@ impl Reading {
         }
         reader.acts.push(reader.heading);
 
-        let exceptions: Vec<_> = spared.iter().map(Condition::opposite).collect();
-        let selectors =
-            reader.selectors.into_iter().map(|selector| with_text(bounded(selector, &exceptions))).collect();
+        let bounds: Vec<_> = spared.iter().map(Condition::opposite).chain(proviso.required.iter().cloned()).collect();
+        let left = reader.selectors.into_iter().filter(|selector| proviso.leaves(selector));
+        let selectors = left.map(|selector| with_text(bounded(selector, &bounds))).collect();
         let is_simple = reader.unread == 0 && text.len() < SIMPLE_LENGTH;
         let gist = Gist { is_simple, ..Gist::new(&reader.acts, &rest.concat(), spared, voice) };
-        Self { selectors, gist, unread: reader.unread }
+        Self { selectors, gist, unread: reader.unread, is_void: proviso.is_unread }
     }
 
     /// Whether the lexicon's reading can stand without the sentence model's.
@@ -83,7 +91,11 @@ impl Reading {
         // A verb that the lexicon lacks may be no act at all: "covering one's tracks".
         let is_act = self.selectors.iter().any(|selector| !selector.is_by_verb() || selector.is_spelled_out());
         let is_understood = self.unread <= CLEAR_STRANGE_WORDS || self.selectors.iter().all(Selector::is_spelled_out);
-        if self.gist.voice == Voice::Allow { !self.selectors.is_empty() } else { is_act && is_understood }
+        if self.gist.voice == Voice::Allow {
+            self.is_void || !self.selectors.is_empty()
+        } else {
+            is_act && is_understood
+        }
     }
 }
 
@@ -121,8 +133,8 @@ impl Reader<'_> {
         }
         let (found, strange) = read_act(&act, self.voice, self.actions);
         // A rule that opens with its subject, and not with an act, is more easily misread.
-        let describes =
-            !directs(sentence, self.voice) && senses(&act).is_none_or(|(senses, _)| senses.verb().is_none());
+        let describes = !directs(sentence, self.voice)
+            && senses(after(&act, "only")).is_none_or(|(senses, _)| senses.verb().is_none());
         self.unread += if found.is_empty() { 0 } else { strange + usize::from(describes) };
         self.selectors.extend(placed(found, &[&act[..], &self.heading].concat()));
         self.remember_names(&act);

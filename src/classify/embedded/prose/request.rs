@@ -1,5 +1,7 @@
 //! The things that a user asks for, or permits.
 
+use itertools::Itertools;
+
 use super::act::of_command;
 use super::clause::{Clause, Voice};
 use super::grammar::senses;
@@ -12,11 +14,17 @@ use crate::classify::embedded::lexicon::is_known;
 use crate::classify::embedded::selector::Selector;
 
 /// Something that the user told or allowed the agent to do.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Request {
     pub sentence: String,
     /// The words that ask, without any that forbid.
     pub words: String,
+    /// What its verb is done to, and what follows: "dead code", "in", "src". Empty if it has several verbs.
+    pub object: String,
+    pub preposition: String,
+    pub place: String,
+    /// It calls off what was asked for before, and lifts no limit: "wait, stop".
+    pub cancels: bool,
     /// Its verbs as written, known or not.
     pub verbs: Vec<String>,
     /// It tells the agent to do something, and does not just say that a thing is free.
@@ -45,13 +53,29 @@ const NOT_NOW: &str = "i will|i'll|we will|we'll|i might|we might|i already|i ha
     last week|last time|tomorrow|next week|later|eventually|thinking about|thinking of|considering|accidentally|said|\
     says|wrote|how to|how do|would happen|myself|script that|script to|command to|used to|tried to|ask me|\
     check with me|wait for|wait until|dry run|prevent|prevents|block|blocks|forbid|forbids|\
-    disallow|disallows|guard against|protect|protects|warn|warns|detect|detects|reject|rejects|about|test for|tests for";
+    disallow|disallows|guard against|protect|protects|warn|warns|detect|detects|reject|rejects|about|test for|tests for|\
+    remind me|migration to|migration that";
+/// These put off all of a sentence until the user has done something.
+const PUT_OFF: &str = "after i|after i've|once i|once i've|when i say|when i tell|when i give|when i confirm|if i say|\
+    after we|once we|once we've|after my review|after my approval|on my signal|on my word";
+/// A sentence that ends in nothing but these calls off what was asked for.
+const CALLS_OFF: &str = "no|nope|wait|stop|cancel|abort|halt|don't|do not|not yet|not now|hold on|hold off|hang on|\
+    forget it|forget that|skip that|skip it|leave it|take that back";
+const CALLS_OFF_WITH: &str = "actually|sorry|oh|please|ok|okay|hmm|on second thought|on second thoughts|i|\
+    do that|do it|do this|that|it|this|yet|for now|after all|a second|a moment|a minute|a sec";
+const FAILS: &str =
+    "is failing|are failing|keeps failing|is broken|fails|failed|was rejected|doesn't work|isn't working";
 
 pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
     let (mut requests, mut topic, mut last_name) = (Vec::new(), String::new(), None);
     for sentence in spoken(text).filter(|sentence| sentence.len() < 1000) {
         let tokens = tokens(sentence);
         if sentence.ends_with('?') && !has(&tokens, "can you|could you|would you|will you|please") {
+            continue;
+        }
+        let cancels = calls_off(&tokens);
+        if cancels || has(&tokens, PUT_OFF) {
+            requests.extend(cancels.then(|| Request { cancels, ..Request::default() }));
             continue;
         }
         let mut is_supposed = starts(&tokens, "if|unless|in case").is_some();
@@ -66,7 +90,7 @@ pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
                 || is_contrast;
             is_supposed = (starts(part, WONDERS).is_some() && !has(part, "tests pass|it passes|is green|are green"))
                 || (is_supposed && starts(part, "then|but").is_none_or(|_| tokens[0].word() == Some("if")));
-            if withdraws || !(forbids || is_supposed || has(part, NOT_NOW)) {
+            if withdraws || !(forbids || is_supposed || has(part, NOT_NOW) || is_report(part)) {
                 let mut request = request(sentence, &resolved(part, last_name.as_ref()), withdraws, actions);
                 // In "a.md is stale, delete it", the user typed the target a moment before.
                 if has(part, "it|them|that one|those|its") && !part.iter().any(|token| matches!(token, Token::Name(_)))
@@ -87,6 +111,43 @@ pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
     requests
 }
 
+fn calls_off(tokens: &[Token]) -> bool {
+    let is_all_of_it = |mut rest: &[Token]| {
+        let is_mark = |rest: &[Token]| matches!(rest.first(), Some(Token::Mark(_))).then_some(1);
+        while let Some(length) = starts(rest, CALLS_OFF).or(starts(rest, CALLS_OFF_WITH)).or(is_mark(rest)) {
+            rest = &rest[length..];
+        }
+        rest.is_empty()
+    };
+    // "Stop it" may be about a server, and "push, then stop" calls nothing off.
+    (0..tokens.len()).filter(|&at| at == 0 || matches!(tokens[at - 1], Token::Mark(_))).any(|at| {
+        let rest = &tokens[at..];
+        is_all_of_it(rest)
+            && has(rest, CALLS_OFF)
+            && (at == 0 || has(rest, "no|wait|actually"))
+            && starts(after(rest, "please|ok|okay"), "stop it|cancel it").is_none()
+    })
+}
+
+/// "Push to main is failing" asks for no push.
+fn is_report(part: &[Token]) -> bool {
+    find(&part[..part.len().min(6)], FAILS).is_some_and(|(at, _)| {
+        !has(&part[..at], "the|that|which|if|when|whatever|what|all|any|every") && has(&part[..at], "to|on")
+    })
+}
+
+/// The object of the verb, the preposition after it, and the rest.
+fn complements(asked: &[Token], clause: &Clause) -> [String; 3] {
+    let is_verb = |token: &Token| clause.verbs().any(|verb| token.word() == verb.split('-').next());
+    // In "find and delete x", the verbs share an object.
+    let start = asked.iter().positions(is_verb).map(|at| at + 1);
+    let start = start.filter(|&at| starts(&asked[at..], "and|or").is_none()).exactly_one().ok();
+    let rest = start.map_or(&[][..], |at| after(&asked[at..], "up|out|down|off|away|rid of"));
+    let at = find(rest, "in|into|from|of|inside|under|within|for|about|on|at|to|with").map_or(rest.len(), |(at, _)| at);
+    let end = rest.len().min(at + 1);
+    [&rest[..at], &rest[at..end], &rest[end..]].map(|words| words.iter().filter_map(Token::text).join(" "))
+}
+
 fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -> Request {
     // What follows "except" is what was not asked for.
     let asked = &part[..find(part, "except|other than|apart from|excluding").map_or(part.len(), |(at, _)| at)];
@@ -98,7 +159,12 @@ fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -
     // A name in a bracket or a reason need not be in the call.
     let main = asked.split(|token| *token == Token::Mark('(')).next().unwrap_or(asked);
     let reason = find(main, "for the|so|because|since|from").map_or(main.len(), |(at, _)| at.max(3).min(main.len()));
+    let [object, preposition, place] = complements(asked, &clause);
     Request {
+        object,
+        preposition,
+        place,
+        cancels: false,
         sentence: sentence.to_owned(),
         words: itertools::join(asked.iter().filter_map(Token::text), " "),
         verbs: clause.verbs().map(str::to_owned).collect(),

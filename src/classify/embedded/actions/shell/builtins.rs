@@ -40,7 +40,11 @@ impl Reader<'_> {
             "source" | "." if rest.first().is_some_and(|path| path.text.ends_with("activate")) => {
                 self.scope.context.extend(rest.iter().map(|word| word.text.clone()).take(2));
             }
-            "source" | "." => rest.first().into_iter().for_each(|path| self.run_file(&path.text, input)),
+            "source" | "." => rest.first().into_iter().for_each(|path| {
+                self.run_file(&path.text, input);
+                // It is read, but not shown, so it is no `secret.read`.
+                self.add(FileRead, TargetKind::Path, &self.resolve(&path.text));
+            }),
             "read" => operands().for_each(|name| {
                 let line = input.text.lines().next().unwrap_or(Value::UNKNOWN).to_owned();
                 self.variables.insert(name.text.clone(), Value { text: line, ..input.clone() });
