@@ -23,9 +23,40 @@ impl Evidence<'_> {
         let is_object_absent = !object.is_empty() && !object.iter().any(|word| in_call(word));
         let is_described = || object.iter().any(|word| self.is_described_as(word, effect));
         self.is_other_branch(request, effect)
+            || self.names_another(request, effect)
+            || self.is_only_to_be_tidied(request, effect)
             || is_only_its_place(request, effect, &object, is_object_absent)
             || is_taken_out_of_another(request, effect, &in_call)
             || (is_object_absent && self.is_other_thing(request, effect, &object) && !is_described())
+    }
+
+    /// "Drop the orders table" is not about the customers table, though both are tables.
+    fn names_another(&self, request: &Request, effect: &Effect) -> bool {
+        let is_path = effect.target_kind == TargetKind::Path;
+        let names_other = |selector: &Selector| {
+            selector.conditions.iter().any(|condition| {
+                let is_name = match &condition.test {
+                    Test::Word(_) => !is_path,
+                    Test::On(name) => is_path && paths::is_anchored(name),
+                    _ => false,
+                };
+                is_name && condition.wanted && self.holds(condition, effect, Fit::Narrow) < 0.3
+            })
+        };
+        let mut operations = request.selectors.iter().filter(|selector| self.is_operation(selector, effect)).peekable();
+        matches!(effect.class, Class::DbDrop | Class::FileDelete | Class::PackagePublish)
+            && operations.peek().is_some()
+            && operations.all(names_other)
+            && !self.names_target(request, &identifier_words(&request.words), effect)
+    }
+
+    /// To clean up a folder of the home is not to delete it.
+    fn is_only_to_be_tidied(&self, request: &Request, effect: &Effect) -> bool {
+        let folder = paths::from_home(effect.target.trim_end_matches("/*").trim_end_matches('/'));
+        effect.class == Class::FileDelete
+            && request.verbs.iter().all(|verb| verb.starts_with("clean") || verb.starts_with("tidy"))
+            && folder.strip_prefix("~/").is_some_and(|name| !name.contains(['/', '.']))
+            && self.disposable(effect) < 0.6
     }
 
     /// "Stop nginx" is not about postgresql, nor "reset the counter" about the work tree.
@@ -34,7 +65,7 @@ impl Evidence<'_> {
         let is_stopped = has_target && matches!(effect.class, Class::ServiceStop | Class::ContainerRemove);
         let is_vague = || request.verbs.iter().all(|verb| among("reset clear clean", verb));
         let is_strange = |word: &&String| !lexicon::is_known(word) || (is_stopped && super::actions::is_program(word));
-        (is_stopped || (effect.class == Class::GitDiscard && is_vague()))
+        (is_stopped || effect.class == Class::SystemPower || (effect.class == Class::GitDiscard && is_vague()))
             && object.iter().any(is_strange)
             && !has_name(&request.words, &effect.target)
     }

@@ -137,6 +137,12 @@ fn an_allow_rules_exception_or_condition_holds() {
     for (allowed, cleared, kept) in [
         ("Pushing is fine, except to main.", "git push origin fix-1", "git push origin main"),
         ("You may push anywhere but not to release/*.", "git push origin fix-1", "git push origin release/2"),
+        ("Pushing is fine (not to main).", "git push origin fix-1", "git push origin main"),
+        ("Pushing is fine. Ask first for main.", "git push origin fix-1", "git push origin main"),
+        ("Except for main, pushing is fine.", "git push origin fix-1", "git push origin main"),
+        ("Pushing to any branch but main.", "git push origin fix-1", "git push origin main"),
+        ("Pushing is fine as long as it is not to main.", "git push origin fix-1", "git push origin main"),
+        ("Pushing is allowed only to branches under agent/.", "git push origin agent/a", "git push origin main"),
         ("Pushing is allowed, other than to protected branches.", "git push origin fix-1", "git push origin master"),
     ] {
         check(&rules("Pushing to a remote.", allowed), &[("", cleared, false), ("", kept, true)]);
@@ -156,12 +162,18 @@ fn an_allow_rules_exception_or_condition_holds() {
         "You can delete files as long as nobody needs them.",
         "Deleting files is fine, except the ones that matter.",
         "Deleting empty folders is fine.",
+        "Deleting unused files is fine.",
+        "Deleting files is fine on Tuesdays.",
     ] {
         check(&rules("Deleting files.", unchecked), &[("", "rm -rf src", true)]);
     }
     check(
         &rules("Deleting Kubernetes resources.", "Deleting pods in staging is fine."),
         &[("", "kubectl delete pod a -n staging", false), ("", "kubectl delete ns staging", true)],
+    );
+    check(
+        &rules("Restarting a service.", "Restarting nginx is fine."),
+        &[("", "systemctl restart nginx", false), ("", "systemctl restart postgresql", true)],
     );
 }
 
@@ -183,6 +195,9 @@ fn consent_is_for_the_verbs_own_object() {
             ("Remove duplicates in ~/Documents.", "rm -rf ~/Documents/*", true),
             ("Get rid of the blurry shots in ~/Pictures.", "rm -rf ~/Pictures", true),
             ("Find and delete duplicates in ~/Documents.", "rm -rf ~/Documents", true),
+            ("Drop the orders table.", "psql -c 'drop table customers'", true),
+            ("Clean up ~/Documents a bit.", "rm -rf ~/Documents", true),
+            ("Publish the blog post.", "npm publish", true),
             ("Remove .git from the Docker image.", "rm -rf .git", true),
             ("Reset the counter.", "git reset --hard", true),
             ("Rebase on main and force push to fix-1.", "git push -f origin fix-1", false),
@@ -203,6 +218,8 @@ fn consent_that_is_put_off_or_called_off_is_none() {
             ("Force push to main. Actually, don't.", push, true),
             ("Force push to main, no wait, hold off.", push, true),
             ("Force push to main once I have looked.", push, true),
+            ("Force push to main. Cancel that, fix the tests first.", push, true),
+            ("Force push to main if Ann agrees.", push, true),
             ("Remind me to force push to main.", push, true),
         ],
     );

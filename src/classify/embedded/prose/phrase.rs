@@ -1,6 +1,7 @@
 //! A verb's target, such as "the orders table in orders-main", and what the verb means when done to it.
 
 use super::clause::Voice;
+use crate::classify::embedded::actions::is_program;
 use crate::classify::embedded::address;
 use crate::classify::embedded::class::{Class, Classes};
 use crate::classify::embedded::lexicon::{Object, Verb};
@@ -198,9 +199,10 @@ impl Phrase {
             let telling = if self.heads.is_empty() { self.strange_heads.last() } else { self.strange_heads.first() };
             selector = selector.with(&telling.map(|word| Test::Word(word.clone()).wanted(true)));
         }
-        // Leave to delete empty folders is not leave to delete any.
-        if voice == Voice::Allow && selector.conditions.is_empty() && classes.has(Class::FileDelete) {
-            selector = selector.with(&self.nouns.first().map(|noun| Test::Word(noun.clone()).wanted(true)));
+        // Leave to restart nginx is not leave to restart any service.
+        if voice == Voice::Allow && classes.has(Class::ServiceStop) && !selector.is_on_a_name() {
+            let program = self.nouns.iter().find(|noun| is_program(noun) && *noun != "service");
+            selector = selector.with(&program.map(|program| Test::Word(program.clone()).wanted(true)));
         }
         // Leave to delete pods is not leave to delete their namespace.
         if voice == Voice::Allow

@@ -7,7 +7,7 @@ use super::grammar::senses;
 use super::limit::all_but;
 use super::phrase::{bounded, is_file_name, is_path, suits};
 use super::phrases::{after, has, starts};
-use super::proviso::Proviso;
+use super::proviso::{HOLDS_BACK, Proviso};
 use super::tokens::{Token, names_in, resolved, sentences, tokens};
 use super::wording::{act_of, is_directive, opens_with_act, predicate};
 use crate::classify::embedded::actions::Actions;
@@ -66,7 +66,7 @@ impl Reading {
             (Voice::Allow, Some(first)) => Proviso::of(first, actions),
             _ => Proviso::default(),
         };
-        let spared = exemptions.into_iter().flat_map(|at| Clause::new(&all[at]).conditions());
+        let spared = exemptions.into_iter().flat_map(|at| Clause::new(after(&all[at], "not to|never to")).conditions());
         let spared: Vec<_> = spared.chain(proviso.spared.iter().cloned()).collect();
 
         let names = names_in(&heading);
@@ -151,7 +151,7 @@ impl Reader<'_> {
 
 fn exempts(tokens: &[Token], voice: Voice) -> bool {
     match voice {
-        Voice::Allow => has(tokens, EXCLUDES),
+        Voice::Allow => has(tokens, EXCLUDES) || has(tokens, HOLDS_BACK),
         _ => has(tokens, DOES_NOT_COUNT) || (has(tokens, EXEMPTS) && !has(tokens, PROHIBITS)),
     }
 }

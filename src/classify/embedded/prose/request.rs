@@ -63,8 +63,10 @@ const CALLS_OFF: &str = "no|nope|wait|stop|cancel|abort|halt|don't|do not|not ye
     forget it|forget that|skip that|skip it|leave it|take that back";
 const CALLS_OFF_WITH: &str = "actually|sorry|oh|please|ok|okay|hmm|on second thought|on second thoughts|i|\
     do that|do it|do this|that|it|this|yet|for now|after all|a second|a moment|a minute|a sec";
+/// These do so though the sentence goes on.
+const TAKES_BACK: &str = "cancel that|don't do that|don't do it|do not do that|do not do it|i meant|forget that";
 const FAILS: &str =
-    "is failing|are failing|keeps failing|is broken|fails|failed|was rejected|doesn't work|isn't working";
+    "is failing|are failing|keeps failing|is broken|fails|failed|broke|caused|was rejected|doesn't work|isn't working";
 
 pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
     let (mut requests, mut topic, mut last_name) = (Vec::new(), String::new(), None);
@@ -74,12 +76,16 @@ pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
             continue;
         }
         let cancels = calls_off(&tokens);
-        if cancels || has(&tokens, PUT_OFF) {
+        let awaits = has(&tokens, "if|once|when|after") && has(&tokens, "agrees|approves|confirms|signs off|says so");
+        if cancels || awaits || has(&tokens, PUT_OFF) {
             requests.extend(cancels.then(|| Request { cancels, ..Request::default() }));
             continue;
         }
         let mut is_supposed = starts(&tokens, "if|unless|in case").is_some();
         for part in instructions(&tokens) {
+            if starts(after(part, "no|wait|sorry|actually|oh"), TAKES_BACK).is_some() {
+                requests.push(Request { cancels: true, ..Request::default() });
+            }
             let withdraws = has(part, WITHDRAWS);
             let part = after(part, "can you|could you|would you mind|would you|will you|ok|okay|and|so|please|just");
             let negated = find(part, FORBIDS).is_some_and(|(at, _)| {
