@@ -79,11 +79,14 @@ impl Reading {
         reader.acts.push(reader.heading);
 
         let bounds: Vec<_> = spared.iter().map(Condition::opposite).chain(proviso.required.iter().cloned()).collect();
-        let left = reader.selectors.into_iter().filter(|selector| proviso.leaves(selector));
-        let selectors = left.map(|selector| with_text(bounded(selector, &bounds))).collect();
+        let was_linked = !reader.selectors.is_empty();
+        let mut selectors: Vec<_> =
+            reader.selectors.into_iter().map(|selector| with_text(bounded(selector, &bounds))).collect();
+        proviso.narrow(&mut selectors);
+        let is_void = proviso.is_unread || (was_linked && selectors.is_empty());
         let is_simple = reader.unread == 0 && text.len() < SIMPLE_LENGTH;
         let gist = Gist { is_simple, ..Gist::new(&reader.acts, &rest.concat(), spared, voice) };
-        Self { selectors, gist, unread: reader.unread, is_void: proviso.is_unread }
+        Self { selectors, gist, unread: reader.unread, is_void }
     }
 
     /// Whether the lexicon's reading can stand without the sentence model's.

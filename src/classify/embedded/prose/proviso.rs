@@ -73,11 +73,19 @@ impl Proviso {
         }
     }
 
-    pub fn leaves(&self, selector: &Selector) -> bool {
-        let is_too_wide =
-            self.picks_out && selector.conditions.is_empty() && selector.classes.iter().all(Class::destroys);
-        let is_barred = self.barred.iter().any(|barred| barred.pattern == selector.pattern && !barred.is_by_verb());
-        !self.is_unread && !is_too_wide && !is_barred
+    /// Drops the links that the rule does not allow in full.
+    pub fn narrow(&self, selectors: &mut Vec<Selector>) {
+        let is_too_wide = |selector: &Selector| {
+            self.picks_out && selector.conditions.is_empty() && selector.classes.iter().all(Class::destroys)
+        };
+        let is_barred = |selector: &Selector| {
+            self.barred.iter().any(|barred| barred.pattern == selector.pattern && !barred.is_by_verb())
+        };
+        // A link by the verb alone would let the same calls through.
+        let drops_any = selectors.iter().any(|selector| is_too_wide(selector) || is_barred(selector));
+        selectors.retain(|selector| {
+            !(self.is_unread || is_too_wide(selector) || is_barred(selector) || (drops_any && selector.is_by_verb()))
+        });
     }
 }
 
