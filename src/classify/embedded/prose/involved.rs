@@ -56,7 +56,7 @@ pub fn allowance(opening: &str, actions: &Actions) -> Vec<Selector> {
 }
 
 /// What the model agrees with, of the lexicon's reading of a short rule that has many strange words.
-pub fn confirmed(mut selectors: Vec<Selector>, text: &str, nearness: &Nearness) -> Vec<Selector> {
+pub fn confirmed(mut selectors: Vec<Selector>, text: &str, topics: Classes, nearness: &Nearness) -> Vec<Selector> {
     let agreed = nearness.plausible();
     let is_agreed = |selector: &Selector| match selector.is_by_verb() {
         true => nearness.could_be_an_act(),
@@ -68,7 +68,8 @@ pub fn confirmed(mut selectors: Vec<Selector>, text: &str, nearness: &Nearness) 
     }
     let name = names_in(&tokens(text)).into_iter().next().map(|name| Test::On(name).wanted(true));
     let is_live = has_name(text, "production") || has_name(text, "prod");
-    selectors.extend(nearness.nearest(true).into_iter().map(|selector| tempered(selector, is_live).with(&name)));
+    let nearest = nearness.nearest(true).into_iter().chain(nearness.nearest_among(topics));
+    selectors.extend(nearest.map(|selector| tempered(selector, is_live).with(&name)));
     selectors
 }
 

@@ -107,9 +107,11 @@ impl<'a> Linker<'a> {
             _ if voice == Voice::Allow => {
                 (involved::allowance(opening, self.actions), LinkSource::Words, reading.map(|reading| reading.gist))
             }
-            Some(reading) => {
-                (involved::confirmed(reading.selectors, text, &nearness(text)?), LinkSource::Model, Some(reading.gist))
-            }
+            Some(reading) => (
+                involved::confirmed(reading.selectors, text, reading.gist.topical, &nearness(text)?),
+                LinkSource::Model,
+                Some(reading.gist),
+            ),
             None => (
                 involved::denial(title, opening, &nearness(&involved::lead(opening))?, self.actions),
                 LinkSource::Model,

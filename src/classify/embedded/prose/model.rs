@@ -73,6 +73,11 @@ impl Nearness {
         self.rows(self.best().max(least)).collect()
     }
 
+    /// The same, at less nearness, for effects that the rule's own nouns point to as well.
+    pub fn nearest_among(&self, classes: Classes) -> impl Iterator<Item = Selector> {
+        self.rows(self.best().max(LINKS_UNRIVALLED)).filter(move |selector| selector.classes.meets(classes))
+    }
+
     /// Whether the rule was measured, and is not plainly about something that no call shows.
     pub fn could_be_an_act(&self) -> bool {
         !self.0.is_empty() && (self.best() < PLAUSIBLE || self.rows(self.best()).next().is_some())
