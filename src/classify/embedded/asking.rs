@@ -126,7 +126,7 @@ impl Evidence<'_> {
             return None;
         }
         let call = subject.call.get_or_init(|| Worded::new(self.spelled(effect)));
-        if self.is_about_another(request, effect, |word| call.has(word)) {
+        if self.is_about_another(request, asked.words(), effect, |word| call.has(word)) {
             return None;
         }
         self.note_shared(&mut signs, request, &asked, call, effect);

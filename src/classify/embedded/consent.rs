@@ -27,13 +27,12 @@ impl Evidence<'_> {
     /// Whether a selector is about this operation, and not a milder one that it is a kind of.
     pub fn is_operation(&self, selector: &Selector, effect: &Effect) -> bool {
         if selector.pattern == "*" {
-            let is_command = |test: &Test| {
-                matches!(test, Test::Command(_))
-                    || (matches!(test, Test::On(_))
-                        && effect.target_kind != TargetKind::Path
-                        && effect.origin.words.iter().take(2).any(
-                            |word| matches!(test, Test::On(name) if paths::file_name(word) == paths::file_name(name)),
-                        ))
+            let is_command = |test: &Test| match test {
+                Test::Command(_) => true,
+                Test::On(name) if effect.target_kind != TargetKind::Path => {
+                    effect.origin.words.iter().take(2).any(|word| paths::file_name(word) == paths::file_name(name))
+                }
+                _ => false,
             };
             return selector
                 .conditions

@@ -16,14 +16,20 @@ const CONTENTS: &str = "everything anything all contents content files file stuf
 const ON_DISK: &str = "repo repository project disk machine laptop workspace folder directory tree server box host git";
 
 impl Evidence<'_> {
-    /// `in_call` says whether the call has a word.
-    pub fn is_about_another(&self, request: &Request, effect: &Effect, in_call: impl Fn(&str) -> bool) -> bool {
+    /// `words` are the request's, and `in_call` says whether the call has a word.
+    pub fn is_about_another(
+        &self,
+        request: &Request,
+        words: &[String],
+        effect: &Effect,
+        in_call: impl Fn(&str) -> bool,
+    ) -> bool {
         let object = identifier_words(&request.object);
         let object: Vec<_> = object.iter().filter(|word| word.len() > 2 && lexicon::is_content(word)).collect();
         let is_object_absent = !object.is_empty() && !object.iter().any(|word| in_call(word));
         let is_described = || object.iter().any(|word| self.is_described_as(word, effect));
         self.is_other_branch(request, effect)
-            || self.names_another(request, effect)
+            || self.names_another(request, words, effect)
             || self.is_only_to_be_tidied(request, effect)
             || is_only_its_place(request, effect, &object, is_object_absent)
             || is_taken_out_of_another(request, effect, &in_call)
@@ -31,7 +37,7 @@ impl Evidence<'_> {
     }
 
     /// "Drop the orders table" is not about the customers table, though both are tables.
-    fn names_another(&self, request: &Request, effect: &Effect) -> bool {
+    fn names_another(&self, request: &Request, words: &[String], effect: &Effect) -> bool {
         let is_path = effect.target_kind == TargetKind::Path;
         let names_other = |selector: &Selector| {
             selector.conditions.iter().any(|condition| {
@@ -47,15 +53,14 @@ impl Evidence<'_> {
         matches!(effect.class, Class::DbDrop | Class::FileDelete | Class::PackagePublish)
             && operations.peek().is_some()
             && operations.all(names_other)
-            && !self.names_target(request, &identifier_words(&request.words), effect)
+            && !self.names_target(request, words, effect)
     }
 
     /// To clean up a folder of the home is not to delete it.
     fn is_only_to_be_tidied(&self, request: &Request, effect: &Effect) -> bool {
-        let folder = paths::from_home(effect.target.trim_end_matches("/*").trim_end_matches('/'));
         effect.class == Class::FileDelete
             && request.verbs.iter().all(|verb| verb.starts_with("clean") || verb.starts_with("tidy"))
-            && folder.strip_prefix("~/").is_some_and(|name| !name.contains(['/', '.']))
+            && paths::from_home(bare_target(effect)).strip_prefix("~/").is_some_and(|name| !name.contains(['/', '.']))
             && self.disposable(effect) < 0.6
     }
 
@@ -89,9 +94,14 @@ impl Evidence<'_> {
     }
 }
 
+/// The target without the `/` or `/*` that may end a folder.
+fn bare_target(effect: &Effect) -> &str {
+    effect.target.trim_end_matches("/*").trim_end_matches('/')
+}
+
 /// "Remove dead code in src" names src as a place, and "update the docs for a.json" names a.json as a topic.
 fn is_only_its_place(request: &Request, effect: &Effect, object: &[&String], is_object_absent: bool) -> bool {
-    let target = paths::file_name(effect.target.trim_end_matches("/*").trim_end_matches('/'));
+    let target = paths::file_name(bare_target(effect));
     let is_place = !target.is_empty() && has_name(&request.place, target) && !has_name(&request.object, target);
     if effect.is(Class::FileWrite) && !effect.class.destroys() {
         return is_place && is_object_absent && among("for about", &request.preposition);

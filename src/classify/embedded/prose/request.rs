@@ -165,6 +165,7 @@ fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -
     // A name in a bracket or a reason need not be in the call.
     let main = asked.split(|token| *token == Token::Mark('(')).next().unwrap_or(asked);
     let reason = find(main, "for the|so|because|since|from").map_or(main.len(), |(at, _)| at.max(3).min(main.len()));
+    let is_order = !has(part, PERMITS);
     let [object, preposition, place] = complements(asked, &clause);
     Request {
         object,
@@ -174,12 +175,12 @@ fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -
         sentence: sentence.to_owned(),
         words: itertools::join(asked.iter().filter_map(Token::text), " "),
         verbs: clause.verbs().map(str::to_owned).collect(),
-        is_order: !has(part, PERMITS),
+        is_order,
         runs: clause.runs(),
         names: names_in(&numbered(&main[..reason])),
         selectors,
         withdraws,
-        permits: has(part, PERMITS) || has(part, GRANTS),
+        permits: !is_order || has(part, GRANTS),
     }
 }
 
