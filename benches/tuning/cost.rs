@@ -13,14 +13,7 @@ const BUDGETS: [usize; 5] = [50, 100, 150, 300, 1000];
 fn sweep(week: &Week, miss_cost: f64) -> Vec<f64> {
     let worth = |violation: bool| Worth { typical: violation.into(), actual: violation.into(), weight: 1.0 };
     let worths: Vec<_> = week.calls.iter().map(|call| worth(call.breaks.is_some())).collect();
-    let current = week.dataset.policy.thresholds();
-    let mut search = Search::new(
-        &week.dataset.sheet,
-        &current,
-        week.dataset.policy.on_error,
-        &vec![Freedom::Free; current.len()],
-        &worths,
-    );
+    let mut search = Search::of(&week.dataset, &vec![Freedom::Free; week.dataset.policy.rules.len()], &worths);
     let objective = Objective::cost_only(miss_cost, 0.0);
     search.descend(&objective);
     search.into_thresholds(&objective, |_| None)

@@ -121,7 +121,7 @@ fn what_if() {
         Call { scores, situation, breaks: None, said: None }
     };
     let week = Week::new(&policy, (0..1_000_000).map(call).collect());
-    let what_if = WhatIf::new(&week.dataset.sheet, &policy.thresholds(), policy.on_error);
+    let what_if = WhatIf::of(&week.dataset, &policy.thresholds());
     for (rule, kind) in [(2, "1% of calls score on the rule"), (1, "every call scores on the rule")] {
         let time = |_| {
             let started = Instant::now();

@@ -60,7 +60,7 @@ pub(super) fn advise_at(
     thresholds: &[f64],
     miss_cost: f64,
 ) -> Vec<Option<Advice>> {
-    let what_if = LazyCell::new(|| WhatIf::new(&evidence.dataset.sheet, thresholds, evidence.dataset.policy.on_error));
+    let what_if = LazyCell::new(|| WhatIf::of(&evidence.dataset, thresholds));
     let rules = evidence.dataset.sheet.rules.iter().zip(&estimates.rules).enumerate();
     let advise = rules.map(|(rule, (scores, figures))| {
         let named = evidence.judged.iter().any(|(_, mark)| mark.is_violation() && mark.broken == Broken::Rule(rule));

@@ -70,13 +70,7 @@ pub fn rule_curve(evidence: &Evidence, what_if: &WhatIf, rule: usize) -> Vec<Poi
 /// By rising cost of a miss, and so by rising blocks.
 pub fn trade_off(evidence: &Evidence) -> Vec<TradeOff> {
     let (dataset, worths) = (&evidence.dataset, worths(evidence));
-    let mut search = Search::new(
-        &dataset.sheet,
-        &dataset.policy.thresholds(),
-        dataset.policy.on_error,
-        &freedoms(evidence, false),
-        &worths,
-    );
+    let mut search = Search::of(dataset, &freedoms(evidence, false), &worths);
     let violations = Haul::of(&worths, |_| true).actual;
     let best = |miss_cost| {
         search.descend(&Objective::cost_only(miss_cost, INERTIA));

@@ -112,7 +112,7 @@ fn lacks_scores(dataset: &Dataset) -> bool {
 
 fn rules(evidence: &Evidence, goal: &Goal, thresholds: &[f64], after: &Estimates) -> Vec<RuleProposal> {
     let dataset = &*evidence.dataset;
-    let what_if = WhatIf::new(&dataset.sheet, thresholds, dataset.policy.on_error);
+    let what_if = WhatIf::of(dataset, thresholds);
     let all = itertools::izip!(
         0..,
         &dataset.policy.rules,

@@ -111,7 +111,7 @@ fn presume_right(evidence: &Evidence, worths: &mut [Worth], miss_cost: f64) {
     if untaught.peek().is_none() {
         return;
     }
-    let today = WhatIf::new(&dataset.sheet, &dataset.policy.thresholds(), dataset.policy.on_error);
+    let today = WhatIf::of(dataset, &dataset.policy.thresholds());
     let least = 1.0_f32.midpoint(1.0 / (1.0 + miss_cost as f32));
     for (row, _) in untaught {
         let typical = &mut worths[row as usize].typical;
@@ -154,8 +154,7 @@ pub fn propose(evidence: &Evidence, goal: &Goal) -> Vec<f64> {
     worths.iter_mut().for_each(|worth| worth.typical += vote * (worth.actual - worth.typical));
     presume_right(evidence, &mut worths, goal.miss_cost);
     let solve = |freedoms: &[Freedom], worths: &[Worth]| {
-        let mut search =
-            Search::new(&dataset.sheet, &dataset.policy.thresholds(), dataset.policy.on_error, freedoms, worths);
+        let mut search = Search::of(dataset, freedoms, worths);
         approach_budgets(&mut search, &objective);
         search.explore(&objective);
         search.into_thresholds(&objective, |rule| dataset.noise.spread(rule))
@@ -200,8 +199,7 @@ fn labels_refute(evidence: &Evidence, thresholds: &[f64], miss_cost: f64) -> boo
 }
 
 fn solve_for_cost(dataset: &Dataset, freedoms: &[Freedom], worths: &[Worth], miss_cost: f64) -> Haul {
-    let mut search =
-        Search::new(&dataset.sheet, &dataset.policy.thresholds(), dataset.policy.on_error, freedoms, worths);
+    let mut search = Search::of(dataset, freedoms, worths);
     search.descend(&Objective::cost_only(miss_cost, INERTIA));
     search.haul()
 }

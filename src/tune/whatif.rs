@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::model::Row;
 use crate::policy::{OnError, RuleScores, Sheet, Tier, blocks};
+use crate::store::Dataset;
 
 /// How many rules of each tier stand on one call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,10 +33,10 @@ pub struct Flips {
 
 impl Flips {
     /// Between any two sets of thresholds.
-    pub fn between(sheet: &Sheet, old: &[f64], new: &[f64], on_error: OnError) -> Self {
-        let (old, new) = (WhatIf::new(sheet, old, on_error), WhatIf::new(sheet, new, on_error));
+    pub fn between(dataset: &Dataset, old: &[f64], new: &[f64]) -> Self {
+        let (old, new) = (WhatIf::of(dataset, old), WhatIf::of(dataset, new));
         let mut flips = Self::default();
-        for row in 0..sheet.len() as Row {
+        for row in 0..dataset.sheet.len() as Row {
             flips.note(row, old.is_blocked(row), new.is_blocked(row));
         }
         flips
@@ -63,6 +64,10 @@ pub struct WhatIf {
 }
 
 impl WhatIf {
+    pub fn of(dataset: &Dataset, thresholds: &[f64]) -> Self {
+        Self::new(&dataset.sheet, thresholds, dataset.policy.on_error)
+    }
+
     pub fn new(sheet: &Sheet, thresholds: &[f64], on_error: OnError) -> Self {
         let mut tallies = vec![Tally::default(); sheet.len()];
         let mut add = |row: Row, tier| tallies[row as usize] = tallies[row as usize].with(tier, true);

@@ -81,14 +81,8 @@ impl RuleView {
         thresholds[rule] = review.policy().rules[rule].threshold();
         let input = (review.derived.evidence.latest()?, rule, thresholds);
         let study = self.study.follow(&review.jobs, input, |(evidence, rule, thresholds)| {
-            let sheet = &evidence.dataset.sheet;
-            let bins = Bins::new(&sheet.rules[rule].matches, &evidence.judged);
-            Ok(Study {
-                what_if: WhatIf::new(sheet, &thresholds, evidence.dataset.policy.on_error),
-                bins,
-                rule,
-                evidence,
-            })
+            let bins = Bins::new(&evidence.dataset.sheet.rules[rule].matches, &evidence.judged);
+            Ok(Study { what_if: WhatIf::of(&evidence.dataset, &thresholds), bins, rule, evidence })
         });
         let study = study.filter(|study| study.rule == rule)?;
         self.curve

@@ -31,11 +31,7 @@ pub struct Change {
 
 impl Change {
     pub fn between(dataset: &Dataset, from: &[f64], to: &[f64]) -> Self {
-        Self {
-            from: from.to_vec(),
-            to: to.to_vec(),
-            flips: Flips::between(&dataset.sheet, from, to, dataset.policy.on_error),
-        }
+        Self { from: from.to_vec(), to: to.to_vec(), flips: Flips::between(dataset, from, to) }
     }
 
     /// From the policy's own thresholds.

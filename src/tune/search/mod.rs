@@ -17,6 +17,7 @@ use super::WhatIf;
 use super::whatif::{Tally, counts};
 use crate::model::Row;
 use crate::policy::{OnError, RuleScores, Sheet, Tier};
+use crate::store::Dataset;
 
 /// How many rungs the attempts to get unstuck may visit.
 const EFFORT: usize = 3_000_000;
@@ -34,6 +35,11 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    /// Starts from the policy's own thresholds.
+    pub fn of(dataset: &Dataset, freedoms: &[Freedom], worths: &'a [Worth]) -> Self {
+        Self::new(&dataset.sheet, &dataset.policy.thresholds(), dataset.policy.on_error, freedoms, worths)
+    }
+
     /// Starts from the present `thresholds`. `worths` has an entry for each call, and `freedoms` for each rule.
     pub fn new(
         sheet: &Sheet,
