@@ -49,6 +49,8 @@ type Stacked = Arc<OnceLock<Result<Arc<Judge>, Instant>>>;
 
 pub struct Gate {
     pub operator: Arc<Judge>,
+    /// The operator's, for verdicts that rest on its scores.
+    signature: Arc<str>,
     /// The connection to a remote classifier, which every judge shares.
     remote: Option<Live>,
     stacked: Mutex<Recent<Stacked>>,
@@ -90,7 +92,8 @@ impl Gate {
             None => Judge::new(policy, source, classifier, store)?,
         };
         let stacked = Mutex::new(Recent::new(CACHED_JUDGES));
-        let gate = Self { operator: Arc::new(operator), remote, stacked, store: store.root().to_owned(), progress };
+        let (signature, store) = (operator.signature(Grounds::Scores).into(), store.root().to_owned());
+        let gate = Self { operator: Arc::new(operator), signature, remote, stacked, store, progress };
         if gate.only_records() && is_enforcing(&gate.operator.policy) {
             bail_usage!(
                 "`--classifier recorded` judges nothing, so it cannot enforce; audit, or use another classifier"
@@ -143,8 +146,7 @@ impl Gate {
     /// Decides each scene, and gives the judge whose policy belongs in the capture.
     pub fn decide(&self, requested: Option<&Policy>, scenes: &[Scene<'_>]) -> (Vec<Decision>, Arc<Judge>) {
         let mut own = self.layer(&self.operator, &self.stances(requested), scenes);
-        let signature = Arc::<str>::from(self.operator.signature(Grounds::Scores));
-        own.iter_mut().for_each(|decision| decision.signature = Some(signature.clone()));
+        own.iter_mut().for_each(|decision| decision.signature = Some(self.signature.clone()));
         let Some(policy) = requested.filter(|policy| self.is_extended_by(policy)) else {
             return (own, self.operator.clone());
         };
@@ -158,7 +160,7 @@ impl Gate {
             let is_operators =
                 added.verdict == own.verdict || find_rule(&self.operator.policy, &added.verdict).is_some();
             let signature =
-                if is_operators { signature.clone() } else { self.operator.signature(Grounds::Other).into() };
+                if is_operators { self.signature.clone() } else { self.operator.signature(Grounds::Other).into() };
             own.or_graver(Decision { signature: Some(signature), ..added.clone() })
         };
         let combined: Vec<_> = own.into_iter().zip(&added).map(combine).collect();
