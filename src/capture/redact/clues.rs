@@ -4,8 +4,10 @@
 //! nearly all of 64 positions at once, and only the others are compared.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{dispatch, u8x64};
 use foldhash::HashMap;
+
+use crate::wire::json::block::{level, positions};
 
 const LANES: usize = 64;
 /// Every literal is at least this long.
@@ -49,7 +51,7 @@ impl<T: Copy> Clues<T> {
                 }
             }
         };
-        dispatch!(Level::new(), simd => sift(simd, &self.sieve, text, &mut compare));
+        dispatch!(level(), simd => sift(simd, &self.sieve, text, &mut compare));
     }
 }
 
@@ -80,10 +82,27 @@ fn sift<S: Simd>(simd: S, sieve: &[[u8; LANES]; PAIRS.len()], text: &[u8], passe
             let twice = first + first;
             buckets &= u8x64::from_slice(simd, table).swizzle_dyn((twice + twice + first + second) & 63);
         }
-        let mut positions = !buckets.simd_eq(0).to_bitmask();
-        while positions != 0 {
-            passed(at + positions.trailing_zeros() as usize);
-            positions &= positions - 1;
-        }
+        positions(!buckets.simd_eq(0).to_bitmask()).for_each(|index| passed(at + index));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Clues;
+    use crate::wire::json::tests::at_every_level;
+
+    #[test]
+    fn the_sieve_loses_no_literal() {
+        let literals = ["sk-", "sk-ant-", "ghp_", "AKIA", "token", "password", "-----BEGIN"];
+        let clues = Clues::new(literals.into_iter().zip(0..));
+        at_every_level(&[&literals[..], &["TOKEN", "sk", "pass", " ", "é", "abcdefghijklm"]].concat(), |text| {
+            let starts = |at: usize, literal: &str| {
+                text.get(at..at + literal.len()).is_some_and(|own| own.eq_ignore_ascii_case(literal))
+            };
+            let expected = itertools::iproduct!(0..text.len(), 0..literals.len());
+            let mut found = Vec::new();
+            clues.find(text.as_bytes(), |at, _, index| found.push((at, index)));
+            assert_eq!(found, Vec::from_iter(expected.filter(|&(at, index)| starts(at, literals[index]))), "{text}");
+        });
     }
 }

@@ -7,6 +7,16 @@ use fearless_simd::u8x64;
 
 pub const LENGTH: usize = 64;
 
+/// The best instruction set that this processor has.
+#[cfg(not(test))]
+#[inline(always)]
+pub fn level() -> fearless_simd::Level {
+    fearless_simd::Level::new()
+}
+
+#[cfg(test)]
+pub use super::tests::level;
+
 #[derive(Clone, Copy)]
 pub struct Block<S: Simd> {
     bytes: u8x64<S>,

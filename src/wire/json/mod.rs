@@ -7,13 +7,15 @@
 //! A line of known shape is read in one pass by a [`Scanner`]. Anything that is asked many questions is made a
 //! [`Document`] first, whose index spares each of them a new pass. Both give [`Json`] values.
 
-mod block;
+pub(crate) mod block;
 mod document;
 mod members;
 mod plain;
 mod scanner;
 pub(crate) mod skip;
 mod strings;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use std::borrow::Cow;
 

@@ -1,6 +1,6 @@
 //! A quick proof that JSON is valid, for the kind that nearly all arguments are.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use serde::de::IgnoredAny;
 
 use super::block::{self, Block, Escapes};
@@ -13,7 +13,7 @@ pub fn is_plain(json: &str) -> bool {
 }
 
 fn has_plain_bytes(bytes: &[u8]) -> bool {
-    dispatch!(Level::new(), simd => {
+    dispatch!(block::level(), simd => {
         let (mut escapes, mut faults) = (Escapes::default(), 0);
         for at in (0..bytes.len()).step_by(block::LENGTH) {
             let block = Block::at(simd, bytes, at);

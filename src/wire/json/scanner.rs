@@ -1,4 +1,4 @@
-use super::skip::{container_end, scalar_end, string_end};
+use super::skip::{container_end, key_end, scalar_end, string_end};
 use super::{Json, MAX_DEPTH};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,28 +15,37 @@ pub enum Fault {
 ///
 /// Its methods are always inlined, since each step waits for the position that the last one found.
 pub struct Scanner<'a> {
-    text: &'a str,
-    at: usize,
+    /// Cutting text from one end takes half the checks that slicing it does.
+    rest: &'a str,
+    length: usize,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0 }
+        Self { rest: text, length: text.len() }
     }
 
     pub fn position(&self) -> usize {
-        self.at
+        self.length - self.rest.len()
     }
 
     /// The next byte that is not white space.
     #[inline(always)]
     pub fn peek(&mut self) -> Result<u8, Fault> {
         loop {
-            match *self.text.as_bytes().get(self.at).ok_or(Fault::Unfinished)? {
-                b' ' | b'\t' | b'\r' | b'\n' => self.at += 1,
+            match *self.rest.as_bytes().first().ok_or(Fault::Unfinished)? {
+                byte if byte > b' ' => return Ok(byte),
+                b' ' | b'\t' | b'\r' | b'\n' => self.rest = &self.rest[1..],
                 byte => return Ok(byte),
             }
         }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, length: usize) -> &'a str {
+        let taken;
+        (taken, self.rest) = self.rest.split_at(length);
+        taken
     }
 
     /// Fails if anything but white space is left.
@@ -47,23 +56,26 @@ impl<'a> Scanner<'a> {
     /// Passes over the next value.
     #[inline(always)]
     pub fn value(&mut self) -> Result<Json<'a>, Fault> {
-        let first = self.peek()?;
-        let start = self.at;
-        self.at = match first {
-            b'"' => string_end(self.text.as_bytes(), start + 1)?,
-            b'{' | b'[' => container_end(self.text.as_bytes(), start)?,
-            _ => scalar_end(self.text.as_bytes(), start)?,
+        let length = match self.peek()? {
+            b'"' => string_end(self.rest.as_bytes(), 1)?,
+            b'{' | b'[' => container_end(self.rest.as_bytes(), 0)?,
+            _ => scalar_end(self.rest.as_bytes(), 0)?,
         };
-        Ok(Json { text: &self.text[start..self.at], nodes: &[] })
+        Ok(Json { text: self.take(length), nodes: &[] })
     }
 
     /// Gives `field` each key, and expects it to consume the value. Anything but an object is passed over.
     #[inline(always)]
     pub fn object(&mut self, mut field: impl FnMut(&'a str, &mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
-        self.members(b'{', b'}', |scanner| {
-            let key = scanner.key()?;
-            field(key, scanner)
-        })
+        self.members(
+            b'{',
+            b'}',
+            #[inline(always)]
+            |scanner| {
+                let key = scanner.key()?;
+                field(key, scanner)
+            },
+        )
     }
 
     /// Expects `item` to consume each element. Anything but an array is passed over.
@@ -94,20 +106,23 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub(super) fn key(&mut self) -> Result<&'a str, Fault> {
-        self.expect(b'"')?;
-        let start = self.at;
-        self.at = string_end(self.text.as_bytes(), start)?;
-        let key = &self.text[start..self.at - 1];
-        self.expect(b':')?;
-        Ok(key)
+        if self.peek()? != b'"' {
+            return Err(Fault::Invalid);
+        }
+        let opened = self.take(key_end(self.rest.as_bytes())? - 1);
+        match self.rest.as_bytes() {
+            [b'"', b':', ..] => self.rest = &self.rest[2..],
+            _ => self.expect(b'"').and_then(|()| self.expect(b':'))?,
+        }
+        Ok(&opened[1..])
     }
 
     #[inline(always)]
     fn expect(&mut self, byte: u8) -> Result<(), Fault> {
-        if self.text.as_bytes().get(self.at) != Some(&byte) && self.peek()? != byte {
+        if self.rest.as_bytes().first() != Some(&byte) && self.peek()? != byte {
             return Err(Fault::Invalid);
         }
-        self.at += 1;
+        self.rest = &self.rest[1..];
         Ok(())
     }
 

@@ -1,7 +1,9 @@
 //! Passing over strings, scalars and whole containers.
 
+use std::num::NonZeroU16;
+
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x32};
+use fearless_simd::{Level, dispatch, u8x16};
 
 use super::block::{self, Block, Escapes, positions};
 use super::{Fault, MAX_DEPTH};
@@ -9,20 +11,34 @@ use super::{Fault, MAX_DEPTH};
 /// The position after the quote that closes the string whose text starts at `at`.
 #[inline(always)]
 pub fn string_end(bytes: &[u8], at: usize) -> Result<usize, Fault> {
-    // Most strings are keys and short values. Instructions that every processor has can be inlined, and cost no call.
-    if let Some(start) = bytes[at..].first_chunk::<32>() {
-        let quotes = dispatch!(Level::baseline(), simd => u8x32::from_slice(simd, start).simd_eq(b'"').to_bitmask());
-        let quote = at + quotes.trailing_zeros() as usize;
-        if quotes != 0 && bytes[quote - 1] != b'\\' {
-            return Ok(quote + 1);
+    // Most strings are ids or shorter.
+    short_string_end::<3>(bytes, at).map_or_else(|| long_string_end(bytes, at), Ok)
+}
+
+/// The same for the key that `bytes` start with.
+#[inline(always)]
+pub fn key_end(bytes: &[u8]) -> Result<usize, Fault> {
+    short_string_end::<2>(bytes, 1).map_or_else(|| long_string_end(bytes, 1), Ok)
+}
+
+/// Instructions that every processor has can be inlined, and cost no call.
+#[inline(always)]
+fn short_string_end<const STEPS: usize>(bytes: &[u8], at: usize) -> Option<usize> {
+    const STEP: usize = 16;
+    let window = bytes[at - 1..].get(..=STEPS * STEP)?;
+    for start in (0..STEPS).map(|step| 1 + step * STEP) {
+        let quotes = dispatch!(Level::baseline(), simd => u8x16::from_slice(simd, &window[start..start + STEP]).simd_eq(b'"').to_bitmask());
+        if let Some(quotes) = NonZeroU16::new(quotes as u16) {
+            let quote = start + quotes.trailing_zeros() as usize;
+            return (window[quote - 1] != b'\\').then_some(at + quote);
         }
     }
-    long_string_end(bytes, at)
+    None
 }
 
 #[inline(never)]
 fn long_string_end(bytes: &[u8], start: usize) -> Result<usize, Fault> {
-    dispatch!(Level::new(), simd => {
+    dispatch!(block::level(), simd => {
         let (mut escapes, mut at) = (Escapes::default(), start);
         while at < bytes.len() {
             match escapes.quotes(Block::at(simd, bytes, at)) {
@@ -78,7 +94,7 @@ pub fn after_indent(bytes: &[u8], mut at: usize) -> usize {
 /// The position after the bracket that closes the one at `start`.
 #[inline(never)]
 pub fn container_end(bytes: &[u8], start: usize) -> Result<usize, Fault> {
-    dispatch!(Level::new(), simd => {
+    dispatch!(block::level(), simd => {
         let (mut escapes, mut nesting, mut in_string) = (Escapes::default(), Nesting::default(), false);
         for at in (start..bytes.len()).step_by(block::LENGTH) {
             let block = Block::at(simd, bytes, at);

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use memchr::{memchr, memmem};
 use serde_json::Value;
 
@@ -51,7 +51,7 @@ const SIMPLE: [u8; 256] = {
 /// Decodes up to `end`. The first backslash is at `first`.
 fn decode(escaped: &str, first: usize, end: usize) -> String {
     let bytes = &escaped.as_bytes()[..escaped.len().min(end + 1)];
-    dispatch!(Level::new(), simd => {
+    dispatch!(block::level(), simd => {
         let (mut text, mut escapes, mut copied) = (String::with_capacity(end + STRETCH), Escapes::default(), 0);
         for start in (first..bytes.len()).step_by(block::LENGTH) {
             let block = Block::at(simd, bytes, start);
@@ -82,7 +82,7 @@ fn decode(escaped: &str, first: usize, end: usize) -> String {
 pub fn push_quoted(json: &mut String, text: &str) {
     json.reserve(text.len() + text.len() / 4 + STRETCH);
     json.push('"');
-    dispatch!(Level::new(), simd => {
+    dispatch!(block::level(), simd => {
         let (bytes, mut copied) = (text.as_bytes(), 0);
         for start in (0..bytes.len()).step_by(block::LENGTH) {
             let block = Block::at(simd, bytes, start);
