@@ -183,7 +183,8 @@ impl Class {
     }
 
     pub(super) fn family(self) -> &'static str {
-        self.name().split('.').next().unwrap_or_default()
+        let name = self.name();
+        &name[..name.bytes().position(|byte| byte == b'.').unwrap_or(name.len())]
     }
 
     /// This class, and all that it is a kind of.

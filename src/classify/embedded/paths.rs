@@ -237,6 +237,11 @@ pub fn locate(path: &str, workspace: Option<&str>) -> (Zone, String) {
     if path.starts_with('$') {
         return (Zone::Unresolved, path.to_owned());
     }
+    // Most paths lead straight down from a project that is deeper than any home folder.
+    let is_deep = |folder: &str| is_normal(folder) && folder.bytes().filter(|&byte| byte == b'/').nth(2).is_some();
+    if !is_anchored(path) && is_normal(path) && workspace.is_some_and(is_deep) {
+        return (Zone::Workspace, path.to_owned());
+    }
     let full = workspace.map_or_else(|| path.to_owned(), |workspace| join(workspace, path));
     let short = from_home(&full);
     let whole = short.trim_end_matches(['*', '.']).trim_end_matches('/');

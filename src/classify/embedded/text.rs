@@ -35,7 +35,15 @@ pub fn any_wildcard(patterns: &str, text: &str) -> bool {
 
 /// Whether `word` is in a list that is separated by spaces.
 pub fn among(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
+    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let ends = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_whitespace);
+    let is_at = |at: usize| {
+        ends(list[..at].last())
+            && ends(list.get(at + word.len()))
+            && list[at..].split(u8::is_ascii_whitespace).next().is_some_and(|listed| listed.eq_ignore_ascii_case(word))
+    };
+    let starts = |first: &u8| memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list);
+    word.first().is_some_and(|first| starts(first).any(is_at))
 }
 
 /// The runs of letters in a name: `orders-prod2` has `orders` and `prod`.

@@ -146,8 +146,11 @@ impl<'a> Reader<'a> {
     fn begin(&mut self, words: impl IntoIterator<Item = impl AsRef<str>>) {
         let shorten = |word: &str| word[..word.floor_char_boundary(300)].to_owned();
         let words = words.into_iter().map(|word| shorten(word.as_ref())).collect();
-        self.origin =
-            Arc::new(Origin { words, context: self.scope.context.clone(), site: self.scope.site, implied: Vec::new() });
+        let origin = Origin { words, context: self.scope.context.clone(), site: self.scope.site, implied: Vec::new() };
+        match Arc::get_mut(&mut self.origin) {
+            Some(unused) => *unused = origin,
+            None => self.origin = Arc::new(origin),
+        }
     }
 
     /// Adds words that say what the current command does.
