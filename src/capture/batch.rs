@@ -1,5 +1,6 @@
 //! What reading logs hands to the store.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -31,17 +32,33 @@ pub struct Batch {
     pub cursors: Vec<Cursor>,
     /// How many calls the provider ran itself, by tool. They are not calls of ours.
     pub provider_run: BTreeMap<String, u64>,
+    /// It is committed with the next. Only a batch that [stands alone](Self::stands_alone) is continued.
+    pub is_continued: bool,
+    /// Work that the reading thread has done on exactly these calls.
+    pub prepared: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Batch {
-    /// A batch is cut once it reaches either size, which bounds memory whatever the input.
+    /// A commit ends once it reaches either size, which bounds memory whatever the input.
     pub const MAX_CALLS: usize = 50_000;
     pub const MAX_BYTES: usize = 16 << 20;
+
+    /// Whether it is only calls and their counts, none of which is likely to need the batches around it.
+    pub fn stands_alone(&self) -> bool {
+        let Self { calls, scores, labels, sequels, links, policies, .. } = self;
+        scores.len() + labels.len() + sequels.len() + links.len() + policies.len() == 0
+            && calls.iter().all(|call| call.origin.is_none())
+    }
 
     pub(super) fn append(&mut self, later: Self) {
         let before = self.calls.len();
         self.absorb(later.sequels);
-        self.calls.extend(later.calls);
+        if before == 0 && later.prepared.is_some() && self.stands_alone() {
+            (self.calls, self.prepared) = (later.calls, later.prepared);
+        } else {
+            self.calls.extend(later.calls);
+            self.prepared = None;
+        }
         self.scores.extend(later.scores.into_iter().map(|(index, scores)| (before + index, scores)));
         self.labels.extend(later.labels);
         self.links.extend(later.links);

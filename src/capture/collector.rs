@@ -39,7 +39,10 @@ impl Proposal<'_> {
             tool_description: self.description.map(|description| keep::opening(description).into()),
             turn: self.turn.cloned(),
             setting: Arc::clone(self.setting),
-            ..Call::default()
+            history: None,
+            line: 0,
+            recorded: None,
+            origin: None,
         }
     }
 }
@@ -51,6 +54,8 @@ pub(super) struct Piece {
     pub ledger: Ledger,
     /// Roughly the memory that the batch holds.
     pub bytes: usize,
+    /// It ends inside a file.
+    pub is_cut: bool,
 }
 
 #[derive(Default)]
@@ -61,6 +66,8 @@ pub struct Collector {
     piece: Piece,
     /// Where each of this file's calls is in the piece.
     index: HashMap<Key, usize>,
+    /// How many of the piece's sequels are from earlier files.
+    settled: usize,
     /// The redacted names of the piece's tools, which its calls share.
     tools: HashMap<String, Arc<str>>,
 }
@@ -196,7 +203,7 @@ impl Collector {
     pub(super) fn open(&mut self, file: &str) {
         file.clone_into(&mut self.file);
         self.line = 1;
-        self.index.clear();
+        self.forget_calls();
     }
 
     pub(super) fn skip_file(&mut self, fault: FileFault) {
@@ -221,20 +228,25 @@ impl Collector {
     }
 
     pub(super) fn take_piece(&mut self) -> Piece {
-        self.index.clear();
+        self.forget_calls();
         self.tools.clear();
+        self.settled = 0;
         std::mem::take(&mut self.piece)
+    }
+
+    /// Empties the index, after a last use for the results that were written before their calls.
+    fn forget_calls(&mut self) {
+        let Batch { calls, sequels, .. } = &mut self.piece.batch;
+        for sequel in sequels.extract_if(self.settled.., |sequel| self.index.contains_key(&sequel.key)) {
+            let call = &mut calls[self.index[&sequel.key]];
+            sequel.tell(call);
+        }
+        self.settled = sequels.len();
+        self.index.clear();
     }
 }
 
 impl Piece {
-    pub fn joined(pieces: Vec<Self>) -> Self {
-        let mut whole = Self::default();
-        whole.batch.calls.reserve_exact(pieces.iter().map(|piece| piece.batch.calls.len()).sum());
-        pieces.into_iter().for_each(|piece| whole.append(piece));
-        whole
-    }
-
     pub fn append(&mut self, later: Self) {
         self.batch.append(later.batch);
         self.ledger.add(later.ledger);

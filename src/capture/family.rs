@@ -12,11 +12,23 @@ use crate::model::Turn;
 /// The path of Claude Code's main transcript without its extension, and whether `path` is a subagent's.
 pub fn family(path: &str) -> (&str, bool) {
     let (folder, name) = path.split_at(path.rfind(is_separator).map_or(0, |index| index + 1));
-    let parent = name.starts_with("agent-").then(|| folder.rfind("subagents")).flatten();
+    let parent = name
+        .starts_with("agent-")
+        .then(|| folder.as_bytes().array_windows().rposition(|word| word == b"subagents"))
+        .flatten();
     match parent.and_then(|index| folder[..index].strip_suffix(|c| c == '-' || is_separator(c))) {
         Some(parent) => (parent, true),
-        None => (&path[..folder.len() + name.find(".json").unwrap_or(name.len())], false),
+        None => (
+            &path[..folder.len()
+                + name.as_bytes().array_windows().position(|ending| ending == b".json").unwrap_or(name.len())],
+            false,
+        ),
     }
+}
+
+/// Whether this is the note of a subagent's type and task that Claude Code keeps beside its log.
+pub fn is_subagent_note(path: &str) -> bool {
+    path.ends_with(".meta.json") && family(path).1
 }
 
 /// The user's turn from each moment on.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::family::family;
+use super::family::{family, is_subagent_note};
 use super::{FileFault, Ledger, s3};
 use crate::model::Key;
 
@@ -48,7 +48,7 @@ pub(super) struct Input {
 pub(super) enum Place {
     File(PathBuf),
     Stdin,
-    Object(s3::Object),
+    Object(Box<s3::Object>),
 }
 
 /// Changes with the file, and with anything else that would make reading it give another result.
@@ -89,7 +89,7 @@ impl Reading {
             };
             inputs.sort_by_cached_key(|input| {
                 let (parent, is_subagent) = family(&input.path);
-                (parent.to_owned(), is_subagent, input.path.clone())
+                (parent.to_owned(), is_subagent, input.path[parent.len()..].to_owned())
             });
             all.append(&mut inputs);
         }
@@ -129,25 +129,26 @@ impl Reading {
             let (name, size) = (path.to_string_lossy().into_owned(), metadata.map_or(0, |metadata| metadata.len()));
             self.input(name, prefix, Place::File(path), size, version)
         };
-        Ok(paths.into_par_iter().with_min_len(256).filter_map(describe).collect())
+        let inputs: Vec<_> = paths.into_par_iter().with_min_len(256).map(describe).collect();
+        Ok(inputs.into_iter().flatten().collect())
     }
 
     fn objects(&self, url: &str) -> Result<Vec<Input>> {
         let describe = |object: s3::Object| {
             let (path, size, version) = (object.url(), object.size(), object.version());
             let prefix = url.trim_end_matches('/').len().min(path.rfind('/').unwrap_or_default());
-            self.input(path, prefix, Place::Object(object), size, Some(version))
+            self.input(path, prefix, Place::Object(Box::new(object)), size, Some(version))
         };
         Ok(s3::list(url)?.into_iter().filter_map(describe).collect())
     }
 
-    /// `None` if it is another shard's. The first `prefix` bytes of `path` are the folder that was named.
+    /// `None` if it is another shard's, or known to hold no calls. The first `prefix` bytes of `path` are the folder that was named.
     fn input(&self, path: String, prefix: usize, place: Place, size: u64, version: Option<Key>) -> Option<Input> {
         const ARCHIVES: &[&str] = &[".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".zip", "standard input"];
         let name = path.get(prefix..).unwrap_or(&path);
         let shard = self.shard.map(|(index, count)| Shard(index, count)).map(|shard| (shard, shard.has(name)));
         let is_shared = ARCHIVES.iter().any(|ending| path.ends_with(ending));
-        if shard.is_some_and(|(_, is_ours)| !is_ours && !is_shared) {
+        if shard.is_some_and(|(_, is_ours)| !is_ours && !is_shared) || is_subagent_note(&path) {
             return None;
         }
         let share =

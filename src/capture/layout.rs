@@ -11,26 +11,28 @@ pub const BOM: &[u8] = b"\xef\xbb\xbf";
 /// The length of the lines that are complete. The last needs no line break, unless more could mend it.
 pub fn whole_lines(bytes: &[u8], at_end: bool) -> usize {
     let length = memrchr(b'\n', bytes).map_or(0, |index| index + 1);
-    let last = trim(&bytes[length..]);
-    if at_end && check(last) != Err(Fault::Unfinished) { bytes.len() } else { length }
+    if at_end && check(trim(&utf8(&bytes[length..])).as_bytes()) != Err(Fault::Unfinished) {
+        bytes.len()
+    } else {
+        length
+    }
 }
 
 /// The lines that are not blank, and the number of line breaks.
-pub fn split_lines(bytes: &[u8], breaks_before: u64) -> (Vec<Record<'_>>, u64) {
-    let (mut records, mut start, mut line) = (Vec::new(), 0, breaks_before);
-    for end in memchr_iter(b'\n', bytes).chain([bytes.len()]) {
+pub fn split_lines(text: &str, breaks_before: u64) -> (Vec<Record<'_>>, u64) {
+    let (mut records, mut start, mut line) = (Vec::with_capacity(64), 0, breaks_before);
+    for end in memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
         line += 1;
-        records.extend(Some((line, trim(&bytes[start..end]))).filter(|(_, text)| !text.is_empty()));
+        records.extend(Some((line, trim(&text[start..end]))).filter(|(_, text)| !text.is_empty()));
         start = end + 1;
     }
     (records, line - breaks_before - 1)
 }
 
 /// Joined files have a byte-order mark in the middle, and a crash can leave zeros before a line.
-fn trim(line: &[u8]) -> &[u8] {
-    let zeros = line.iter().take_while(|&&byte| byte == 0).count();
-    let line = &line[if zeros < line.len() { zeros } else { 0 }..];
-    line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
+fn trim(line: &str) -> &str {
+    let line = Some(line.trim_start_matches('\0')).filter(|rest| !rest.is_empty()).unwrap_or(line);
+    line.strip_prefix('\u{feff}').unwrap_or(line).trim_ascii()
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -7,6 +7,7 @@
 //! [`read`] lists the inputs, and workers take them in order. A file is unpacked and split into records, and
 //! each record goes to the reader of its format. Every reader emits through a [`Collector`], which redacts.
 
+mod assembly;
 mod batch;
 mod cases;
 mod claude;

@@ -3,35 +3,45 @@
 //! Each job has a short channel of its own. Workers take the jobs in order and an assembler drains their
 //! channels in the same order, so the next batch fills while the sink works on the last.
 
+use std::any::Any;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use anyhow::Result;
 
+use super::assembly::assemble;
 use super::collector::Piece;
 use super::family::{Timelines, family};
 use super::files::read_input;
 use super::inputs::{Input, Listing, Place};
-use super::links::put_in_order;
 use super::records::Desk;
 use super::{Batch, Cursors, FileFault, Ledger, Reading};
+use crate::model::Call;
 
 /// Small files are grouped into jobs of about this many bytes.
-const JOB: u64 = 4 << 20;
+const JOB: u64 = 2 << 20;
 /// What opening a file or an object costs, in bytes of reading.
 const OPEN_FILE: u64 = 16 << 10;
-const OPEN_OBJECT: u64 = JOB / 16;
+const OPEN_OBJECT: u64 = JOB / 8;
+/// For each worker. Enough to keep it busy while the sink waits for the disk.
+const JOBS_AHEAD: usize = 4;
+/// How far a job may run ahead of its turn.
+const PIECES_AHEAD: usize = 4;
 /// Reading an object is mostly waiting.
 const OBJECT_WORKERS: usize = 16;
 /// More than this only adds to the memory in flight: the sink sets the pace.
 const MOST_WORKERS: usize = 8;
+
+/// Work on the calls of whole files, which their reader does if that leaves no core idle.
+pub type Prepare<'a> = dyn Fn(&[Call]) -> Option<Box<dyn Any + Send + Sync>> + Sync + 'a;
 
 /// Reads what is new in the inputs. `progress` gets the bytes done and their total.
 pub fn read(
     Listing { reading, inputs, mut ledger }: Listing<'_>,
     cursors: &dyn Cursors,
     progress: &(dyn Fn(u64, u64) + Sync),
+    prepare: &Prepare<'_>,
     sink: &mut (dyn FnMut(Batch) -> Result<()> + Send),
 ) -> Result<Ledger> {
     let inputs = changed(inputs, cursors, &mut ledger);
@@ -42,32 +52,25 @@ pub fn read(
         true => OBJECT_WORKERS,
         false => rayon::current_num_threads().min(MOST_WORKERS),
     };
+    let prepare = Some(prepare).filter(|_| jobs.len() >= workers);
     let workers = workers.min(jobs.len());
     let queue = Mutex::new(jobs.into_iter());
     std::thread::scope(|scope| {
-        let (announce, announced) = sync_channel(2 * workers);
+        let (announce, announced) = sync_channel(JOBS_AHEAD * workers);
         for announce in std::iter::repeat_n(announce, workers) {
             let (queue, advance) = (&queue, &advance);
             scope.spawn(move || {
                 let mut buffer = Vec::new();
                 while let Some((job, pieces)) = next_job(queue, &announce) {
-                    buffer = work(job, reading, cursors, advance, &pieces, buffer);
+                    buffer = work(job, reading, cursors, advance, prepare, &pieces, buffer);
                 }
             });
         }
         let (hand_over, assembled) = sync_channel(0);
         scope.spawn(move || assemble(announced, total, &hand_over));
-        for Piece { mut batch, ledger: account, .. } in assembled {
-            put_in_order(&mut batch.calls);
+        for Piece { batch, ledger: account, .. } in assembled {
             ledger.add(account);
-            if !(batch.calls.is_empty()
-                && batch.cursors.is_empty()
-                && batch.sequels.is_empty()
-                && batch.links.is_empty()
-                && batch.policies.is_empty())
-            {
-                sink(batch)?;
-            }
+            sink(batch)?;
         }
         Ok(ledger)
     })
@@ -117,7 +120,7 @@ fn next_job<'a>(
     announce: &SyncSender<Receiver<Piece>>,
 ) -> Option<(&'a [Input], SyncSender<Piece>)> {
     let mut queue = queue.lock().ok()?;
-    let (job, (sender, receiver)) = (queue.next()?, sync_channel(1));
+    let (job, (sender, receiver)) = (queue.next()?, sync_channel(PIECES_AHEAD));
     announce.send(receiver).ok().map(|()| (job, sender))
 }
 
@@ -127,10 +130,17 @@ fn work(
     reading: &Reading,
     cursors: &dyn Cursors,
     advance: &dyn Fn(u64),
+    prepare: Option<&Prepare<'_>>,
     pieces: &SyncSender<Piece>,
     buffer: Vec<u8>,
 ) -> Vec<u8> {
-    let mut deliver = |piece| pieces.send(piece).is_ok();
+    let mut was_cut = false;
+    let mut deliver = |mut piece: Piece| {
+        let is_whole = !(std::mem::replace(&mut was_cut, piece.is_cut) || piece.is_cut);
+        let is_ready = is_whole && !piece.batch.calls.is_empty() && piece.batch.stands_alone();
+        piece.batch.prepared = prepare.filter(|_| is_ready).and_then(|prepare| prepare(&piece.batch.calls));
+        pieces.send(piece).is_ok()
+    };
     let mut desk = Desk::new(reading.user.as_deref(), &mut deliver);
     desk.buffer = buffer;
     for relatives in job.chunk_by(same_family) {
@@ -143,21 +153,4 @@ fn work(
     }
     desk.flush();
     desk.buffer
-}
-
-/// Joins pieces into batches. `unread` is the size of the inputs.
-fn assemble(jobs: Receiver<Receiver<Piece>>, mut unread: u64, hand_over: &SyncSender<Piece>) -> Option<()> {
-    let (mut pieces, mut calls, mut bytes, mut read, mut delivered) = (Vec::new(), 0, 0, 0, 0);
-    for piece in jobs.into_iter().flatten() {
-        (calls, bytes, read) = (calls + piece.batch.calls.len(), bytes + piece.bytes, read + piece.ledger.bytes_read);
-        unread = unread.saturating_sub(piece.ledger.bytes_read);
-        pieces.push(piece);
-        // Fresh memory is slow to get, so a short run has smaller batches. A small rest is not worth a commit.
-        let is_enough = bytes >= (delivered / 8).max(Batch::MAX_BYTES / 2) && unread > read / 3;
-        if is_enough || calls >= Batch::MAX_CALLS || bytes >= Batch::MAX_BYTES {
-            hand_over.send(Piece::joined(std::mem::take(&mut pieces))).ok()?;
-            (calls, bytes, read, delivered) = (0, 0, 0, delivered + bytes);
-        }
-    }
-    hand_over.send(Piece::joined(pieces)).ok()
 }

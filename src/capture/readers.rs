@@ -7,7 +7,7 @@ use super::cases::Cases;
 use super::family::Timelines;
 use super::limits::MAX_UNKNOWN_RECORDS;
 use super::{Collector, claude, codex, documents, gemini, live};
-use crate::wire::json::{Document, Fault, Json, utf8};
+use crate::wire::json::{Document, Fault, Json};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Format {
@@ -20,7 +20,7 @@ enum Format {
 }
 
 /// A record's line, and its text.
-pub type Record<'a> = (u64, &'a [u8]);
+pub type Record<'a> = (u64, &'a str);
 
 /// The state of one file. It may hold several formats, as `cat *.jsonl` does.
 #[derive(Default, Serialize, Deserialize)]
@@ -67,9 +67,9 @@ impl Readers {
         // Cases stand alone, so they can be read in any order.
         let read_cases = |share: &[Record<'_>]| {
             let (mut cases, mut out) = (Cases::default(), out.fork());
-            let mut is_case = |&(line, bytes): &Record<'_>| {
+            let mut is_case = |&(line, text): &Record<'_>| {
                 out.at(line);
-                cases.record(&utf8(bytes), &mut out) == Ok(true)
+                cases.record(text, &mut out) == Ok(true)
             };
             share.iter().all(&mut is_case).then(|| out.take_piece())
         };
@@ -82,16 +82,16 @@ impl Readers {
         }
     }
 
-    fn read_one(&mut self, (line, bytes): Record<'_>, timelines: &mut Timelines, out: &mut Collector) {
+    fn read_one(&mut self, (line, text): Record<'_>, timelines: &mut Timelines, out: &mut Collector) {
         out.at(line);
-        let taken = self.dispatch(&utf8(bytes), timelines, out);
+        let taken = self.dispatch(text, timelines, out);
         self.settle(line, taken, out);
     }
 
     /// Reads the JSON value that `bytes` start with, and returns its length.
     pub fn read_first(
         &mut self,
-        (line, bytes): Record<'_>,
+        (line, bytes): (u64, &[u8]),
         timelines: &mut Timelines,
         out: &mut Collector,
     ) -> Result<usize, Fault> {
@@ -179,7 +179,7 @@ impl Readers {
         let first = array.head();
         let known = recognise(first).is_some_and(|format| self.offer(format, first.raw(), timelines, out) == Ok(true));
         if known {
-            let others = array.items().skip(1).map(|item| item.raw().as_bytes());
+            let others = array.items().skip(1).map(|item| item.raw());
             (2..).zip(others).for_each(|record| self.read_one(record, timelines, out));
         }
         known

@@ -13,12 +13,14 @@ use super::readers::Readers;
 use super::window::Window;
 use super::{Collector, documents};
 use crate::model::Key;
-use crate::wire::json::Fault;
+use crate::wire::json::{Fault, utf8};
 
 /// How much of a file's start decides how it is split.
 const HEAD: usize = 64 << 10;
-/// A piece is handed on once it holds this many bytes.
-const PIECE: usize = 2 << 20;
+/// A piece is handed on once it holds this many bytes. Inside a file it waits for more, since whole files are
+/// quicker to judge.
+const PIECE: usize = 256 << 10;
+const CUT_PIECE: usize = 1 << 20;
 /// Nearly every document is smaller.
 const MOST_DOCUMENTS: usize = 16 << 20;
 
@@ -90,13 +92,24 @@ impl<'a> Desk<'a> {
     }
 
     pub fn flush(&mut self) {
-        self.stopped = self.stopped || !(self.deliver)(self.out.take_piece());
+        self.hand_on(false);
     }
 
+    /// Between files.
     pub fn flush_if_full(&mut self) {
         if self.out.held_bytes() >= PIECE {
             self.flush();
         }
+    }
+
+    fn cut_if_full(&mut self) {
+        if self.out.held_bytes() >= CUT_PIECE {
+            self.hand_on(true);
+        }
+    }
+
+    fn hand_on(&mut self, is_cut: bool) {
+        self.stopped = self.stopped || !(self.deliver)(Piece { is_cut, ..self.out.take_piece() });
     }
 
     pub fn break_off(&mut self, error: &io::Error) {
@@ -161,7 +174,8 @@ impl<'a> Desk<'a> {
             if quiet > 0 && length > 0 {
                 length = length.min(quiet);
             }
-            let (records, breaks) = split_lines(&window.bytes()[..length], fold.line);
+            let text = utf8(&window.bytes()[..length]);
+            let (records, breaks) = split_lines(&text, fold.line);
             if quiet > 0 {
                 fold.readers.read(&records, &mut self.timelines, &mut self.out.fork());
             } else {
@@ -175,9 +189,9 @@ impl<'a> Desk<'a> {
             (fold.offset, fold.line) = (fold.offset + length as u64, fold.line + breaks);
             window.consume(length);
             if resumed {
-                self.flush()
+                self.hand_on(true)
             } else {
-                self.flush_if_full()
+                self.cut_if_full()
             }
             if (quiet > 0 && length > 0) || window.advance() {
                 continue;
@@ -228,7 +242,7 @@ impl<'a> Desk<'a> {
             line += memchr_iter(b'\n', document).count() as u64;
             self.out.ledger().bytes_read += length as u64;
             window.consume(length);
-            self.flush_if_full();
+            self.cut_if_full();
         }
         Ending::Clean
     }

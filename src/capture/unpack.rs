@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read, Seek};
 
 use super::FileFault;
-use super::family::family;
+use super::family::{family, is_subagent_note};
 use super::inputs::Shard;
 use super::limits::{FREE_EXPANSION, MAX_LAYERS, MAX_RATIO, MAX_RECORD};
 use super::records::{Desk, Fold, Found};
@@ -202,7 +202,7 @@ fn account(found: Found, desk: &mut Desk<'_>) -> Found {
 }
 
 fn is_wanted(name: &str, shard: Option<Shard>) -> bool {
-    shard.is_none_or(|shard| shard.has(name))
+    !is_subagent_note(name) && shard.is_none_or(|shard| shard.has(name))
 }
 
 /// What PowerShell's `>` writes.

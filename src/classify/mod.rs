@@ -48,6 +48,11 @@ pub trait Classifier: Send + Sync {
     /// Answers covered questions: one list for each question, with one answer for each scene.
     fn answer(&self, scenes: &[Scene<'_>], questions: &[Question]) -> Result<Vec<Vec<Answer>>>;
 
+    /// The same on the calling thread alone, if it takes nothing but this machine's processor.
+    fn answer_here(&self, _scenes: &[Scene<'_>], _questions: &[Question]) -> Option<Vec<Vec<Answer>>> {
+        None
+    }
+
     /// Whether a call that was captured under these restrictions may be judged.
     fn honours(&self, _restrictions: &Restrictions) -> bool {
         true

@@ -51,6 +51,6 @@ impl Workspace {
         let judge = Judge::new(document.policy()?, source, &classifier, writer.store())?;
         document.save(&file)?;
         (self.judge, self.options.policies) = (judge, vec![file]);
-        Ok(self.publish(&mut writer)?.0)
+        self.publish(&mut writer)
     }
 }

@@ -1,5 +1,6 @@
 //! Adding batches of calls to the store, each call once.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -7,97 +8,175 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::Judge;
-use super::scoring::calls_before;
+use super::drafting::{Context, NewPart};
+use super::preparing::{Prepared, Preparer};
 use super::sightings::{CaseScores, Change, Update, apply, record_scores};
 use crate::capture::links::take_results;
-use crate::capture::{Batch, Sequel};
+use crate::capture::{Batch, Cursor, Sequel};
 use crate::classify::recorded;
 use crate::model::{Call, Label, Labels, Row};
-use crate::store::{Contents, Index, Part, Writer, thread_of};
+use crate::store::{Contents, Index, Manifest, Part, Store, Writer, thread_of};
 
 pub(super) struct Ingest<'a> {
     pub(super) writer: &'a mut Writer,
     /// Both are loaded when first needed, which a run with nothing new never does.
     index: Option<Index>,
     labels: Option<Labels>,
+    pending: Pending,
+    preparer: Option<&'a Preparer<'a>>,
     pub(super) new_calls: usize,
 }
 
+/// What the batches since the last commit have brought.
+#[derive(Default)]
+struct Pending {
+    part: Option<NewPart>,
+    updates: BTreeMap<Row, Vec<Update>>,
+    cursors: Vec<Cursor>,
+    provider_run: Vec<(String, u64)>,
+}
+
+impl Pending {
+    fn is_empty(&self) -> bool {
+        self.part.is_none() && self.updates.is_empty() && self.cursors.is_empty() && self.provider_run.is_empty()
+    }
+}
+
 impl<'a> Ingest<'a> {
-    pub(super) fn new(writer: &'a mut Writer) -> Self {
-        Self { writer, index: None, labels: None, new_calls: 0 }
+    pub(super) fn new(writer: &'a mut Writer, preparer: Option<&'a Preparer<'a>>) -> Self {
+        Self { writer, index: None, labels: None, pending: Pending::default(), preparer, new_calls: 0 }
     }
 
-    /// Commits a batch, with `judge`'s scores for its new calls while they are still in memory.
+    /// Writes a batch, with `judge`'s scores for its new calls while they are still in memory. It is committed
+    /// unless it is continued.
     pub(super) fn add(&mut self, batch: Batch, judge: Option<&Judge>) -> Result<()> {
-        let Batch { calls, scores, labels, mut sequels, mut links, policies, cursors, mut provider_run } = batch;
-        let has_calls = !calls.is_empty();
+        let Batch {
+            calls,
+            scores,
+            labels,
+            mut sequels,
+            mut links,
+            policies,
+            cursors,
+            provider_run,
+            is_continued,
+            prepared,
+        } = batch;
         self.add_labels(labels, judge)?;
-        let store = self.writer.store().clone();
-        let (mut parts, start) = (store.manifest().parts.clone(), store.manifest().calls() as Row);
-        let mut added = None;
-        links.retain(|link| !store.manifest().forgotten.iter().any(|removed| removed.covers_link(link)));
+        links.retain(|link| !self.writer.store().manifest().forgotten.iter().any(|removed| removed.covers_link(link)));
         sequels.extend(take_results(&mut links, &calls));
-        let has_links = !links.is_empty() || calls.iter().any(|call| call.origin.is_some());
-        let writer = &*self.writer;
-        let stage_calls = || -> Result<()> {
-            if calls.is_empty() && sequels.is_empty() {
-                return Ok(());
-            }
-            let index = match &mut self.index {
-                Some(index) => index,
-                None => self.index.insert(store.index(true)?),
-            };
-            let is_wanted = |call: &Call| !store.manifest().forgotten.iter().any(|removed| removed.covers(call));
-            let (fresh, updates) = sort_out(index, start, calls, scores, sequels, is_wanted)?;
-            let moved = update_stored(writer, index, &mut parts, &updates)?;
-            // Once a stored call has changed its session, scores wait until the store shows that.
-            added = stage_new(writer, index, fresh, judge.filter(|_| !moved))?;
-            Ok(())
+        let (has_calls, prepared) = (!calls.is_empty(), self.fitting(prepared)?);
+        let has_links = prepared.is_none() && (!links.is_empty() || calls.iter().any(|call| call.origin.is_some()));
+        let added = match prepared {
+            Some(prepared) => self.add_prepared(calls, prepared, judge.is_some())?,
+            None if has_calls || !sequels.is_empty() => self.add_calls(calls, scores, sequels, judge)?,
+            None => 0,
         };
-        let (staged, cursors) = rayon::join(stage_calls, || writer.stage_cursors(&cursors));
-        let cursors = staged.and(cursors)?;
-        if has_calls && added.is_none() {
-            // These are counts with no identity, and this stretch of log has been read before.
-            provider_run.clear();
+        self.new_calls += added;
+        // These are counts with no identity, and a stretch of log with only known calls has been read before.
+        self.pending.provider_run.extend(provider_run.into_iter().filter(|_| added > 0 || !has_calls));
+        self.pending.cursors.extend(cursors);
+        if is_continued {
+            return Ok(());
+        }
+        if self.pending.is_empty() && links.is_empty() && policies.is_empty() {
+            return Ok(());
         }
         let links = self.writer.stage_links(&links)?;
-        self.new_calls += added.as_ref().map_or(0, |part| part.rows);
-        parts.extend(added);
-        self.writer.commit(|manifest| {
-            if manifest.parts != parts {
-                (manifest.parts, manifest.published) = (parts, None);
-            }
-            manifest.cursors.extend(cursors);
+        self.commit(|manifest| {
             manifest.links.extend(links);
             manifest.unlinked |= has_links && !manifest.links.is_empty();
-            for policy in policies {
-                manifest.note_policy(policy);
-            }
+            policies.into_iter().for_each(|policy| manifest.note_policy(policy));
+        })
+    }
+
+    /// The work that was done ahead on a batch, if it can be used.
+    fn fitting(&mut self, prepared: Option<Box<dyn Any + Send + Sync>>) -> Result<Option<Prepared>> {
+        let Some(prepared) = prepared.and_then(|prepared| prepared.downcast::<Prepared>().ok()) else {
+            return Ok(None);
+        };
+        let fits = self.writer.store().manifest().forgotten.is_empty() && prepared.fits(self.index()?);
+        self.preparer.inspect(|preparer| preparer.note(fits));
+        Ok(fits.then_some(*prepared))
+    }
+
+    fn add_prepared(&mut self, calls: Vec<Call>, prepared: Prepared, is_scored: bool) -> Result<usize> {
+        let (Prepared { tabled, threads, scores, home }, added) = (prepared, calls.len());
+        // If its reader has finished, they are freed here.
+        home.send(calls).ok();
+        let part = self.pending.part.take().map_or_else(|| NewPart::new(self.writer), Ok)?;
+        let (start, index) = ((self.writer.store().manifest().calls() + part.rows()) as Row, self.index()?);
+        itertools::izip!(start.., tabled.keys(), threads).for_each(|(row, &key, thread)| index.add(row, key, thread));
+        self.pending.part.insert(part).add_tabled(tabled, Some(scores).filter(|_| is_scored))?;
+        Ok(added)
+    }
+
+    /// Returns how many of the calls are new.
+    fn add_calls(
+        &mut self,
+        calls: Vec<Call>,
+        scores: Vec<(usize, CaseScores)>,
+        sequels: Vec<Sequel>,
+        judge: Option<&Judge>,
+    ) -> Result<usize> {
+        let (store, Pending { part, updates, .. }) = (self.writer.store(), &mut self.pending);
+        let index = loaded(&mut self.index, store)?;
+        let start = store.manifest().calls() + part.as_ref().map_or(0, NewPart::rows);
+        let is_wanted = |call: &Call| !store.manifest().forgotten.iter().any(|removed| removed.covers(call));
+        let fresh = sort_out(index, start as Row, calls, scores, sequels, is_wanted, updates)?;
+        let added = fresh.calls.len();
+        if added > 0 {
+            let started = part.take().map_or_else(|| NewPart::new(self.writer), Ok)?;
+            part.insert(started).add(fresh, &Context { judge, store, index, updates })?;
+        }
+        Ok(added)
+    }
+
+    fn commit(&mut self, also: impl FnOnce(&mut Manifest)) -> Result<()> {
+        let Pending { part, mut updates, cursors, provider_run } = std::mem::take(&mut self.pending);
+        let writer = &*self.writer;
+        // The new part can be changed only once it is in the store.
+        let late = updates.split_off(&(writer.store().manifest().calls() as Row));
+        let stage_parts = || {
+            let (mut parts, moved) = update_stored(writer, &mut self.index, &updates)?;
+            parts.extend(part.map(|part| part.stage(writer, moved)).transpose()?);
+            anyhow::Ok(parts)
+        };
+        let (parts, cursors) = rayon::join(stage_parts, || writer.stage_cursors(&cursors));
+        let (parts, mut cursors) = (parts?, cursors?);
+        self.writer.commit(|manifest| {
+            manifest.replace_parts(parts);
+            manifest.cursors.extend(cursors.take_if(|_| late.is_empty()));
             for (tool, count) in provider_run {
                 *manifest.provider_run.entry(tool).or_default() += count;
             }
+            also(manifest);
+        })?;
+        if late.is_empty() {
+            return Ok(());
+        }
+        let (mut parts, _) = update_stored(self.writer, &mut self.index, &late)?;
+        // Its later calls were scored without this news of the earlier ones.
+        if let Some(part) = parts.last_mut().filter(|part| self.writer.store().manifest().parts.last() != Some(part)) {
+            part.retain_columns(recorded::is_recorded);
+        }
+        self.writer.commit(|manifest| {
+            manifest.replace_parts(parts);
+            manifest.cursors.extend(cursors);
         })
     }
 
     pub(super) fn index(&mut self) -> Result<&mut Index> {
-        let index = self.index.take().map_or_else(|| self.writer.store().index(true), Ok)?;
-        Ok(self.index.insert(index))
+        loaded(&mut self.index, self.writer.store())
     }
 
     /// Commits changes to stored calls.
     pub(super) fn update(&mut self, updates: &BTreeMap<Row, Vec<Update>>) -> Result<()> {
-        let mut parts = self.writer.store().manifest().parts.clone();
-        if !updates.is_empty() {
-            self.index()?;
-        }
-        if let Some(index) = &mut self.index {
-            update_stored(self.writer, index, &mut parts, updates)?;
-        }
+        let (parts, _) = update_stored(self.writer, &mut self.index, updates)?;
         if parts == self.writer.store().manifest().parts {
             return Ok(());
         }
-        self.writer.commit(|manifest| (manifest.parts, manifest.published) = (parts, None))
+        self.writer.commit(|manifest| manifest.replace_parts(parts))
     }
 
     /// Journals the labels that say something new, so that reading a file twice adds nothing.
@@ -118,32 +197,39 @@ impl<'a> Ingest<'a> {
     }
 }
 
-/// Splits a batch into the calls that are new and the updates to stored ones.
+fn loaded<'a>(index: &'a mut Option<Index>, store: &Store) -> Result<&'a mut Index> {
+    let loaded = index.take().map_or_else(|| store.index(true), Ok)?;
+    Ok(index.insert(loaded))
+}
+
+/// Returns the calls of a batch that are new, and adds what it tells of earlier ones to `updates`.
 fn sort_out(
     index: &mut Index,
     start: Row,
-    calls: Vec<Call>,
+    mut calls: Vec<Call>,
     scores: Vec<(usize, CaseScores)>,
     sequels: Vec<Sequel>,
     is_wanted: impl Fn(&Call) -> bool,
-) -> Result<(Contents, BTreeMap<Row, Vec<Update>>)> {
+    updates: &mut BTreeMap<Row, Vec<Update>>,
+) -> Result<Contents> {
     let mut scores: HashMap<usize, CaseScores> = scores.into_iter().collect();
-    let (mut fresh_scores, mut updates) = (Vec::new(), BTreeMap::<Row, Vec<Update>>::new());
-    let mut count = 0;
-    let keep_if_new = |(position, call): (usize, Call)| {
-        let mut scores = scores.remove(&position).unwrap_or_default();
+    let (mut fresh_scores, mut count) = (Vec::new(), 0);
+    let mut positions = 0..;
+    calls.retain_mut(|call| {
+        let mut scores = positions.next().and_then(|position| scores.remove(&position)).unwrap_or_default();
+        if !is_wanted(call) {
+            return false;
+        }
         recorded::spread_consent(&mut scores);
         if let Some(row) = index.row(call.key) {
-            updates.entry(row).or_default().push(Update::Copy(Box::new(call), scores));
-            return None;
+            updates.entry(row).or_default().push(Update::Copy(Box::new(std::mem::take(call)), scores));
+            return false;
         }
-        index.add(start + count as Row, call.key, thread_of(&call));
+        index.add(start + count as Row, call.key, thread_of(call));
         fresh_scores.extend((!scores.is_empty()).then_some((count, scores)));
         count += 1;
-        Some(call)
-    };
-    // Collecting reuses the batch's memory.
-    let calls = calls.into_iter().enumerate().filter(|(_, call)| is_wanted(call)).filter_map(keep_if_new).collect();
+        true
+    });
     let mut fresh = Contents { calls, ..Contents::default() };
     for sequel in sequels {
         if let Some(row) = index.row(sequel.key) {
@@ -157,17 +243,20 @@ fn sort_out(
         apply(&mut fresh, position, &updates)?;
         index.move_call(row, thread, thread_of(&fresh.calls[position]));
     }
-    Ok((fresh, updates))
+    Ok(fresh)
 }
 
-/// Stages a new copy of each part that the updates change, and says whether any scene changed.
+/// Stages a new copy of each part that the updates change. Returns all parts, and whether any scene changed.
 fn update_stored(
     writer: &Writer,
-    index: &mut Index,
-    parts: &mut [Part],
+    index: &mut Option<Index>,
     updates: &BTreeMap<Row, Vec<Update>>,
-) -> Result<bool> {
-    let (store, spans) = (writer.store(), writer.store().spans());
+) -> Result<(Vec<Part>, bool)> {
+    let (store, mut parts) = (writer.store(), writer.store().manifest().parts.clone());
+    if updates.is_empty() {
+        return Ok((parts, false));
+    }
+    let (index, spans) = (loaded(index, store)?, store.spans());
     let (mut outdated, mut threads) = (Vec::new(), HashSet::default());
     for (position, rows) in store.locate(&updates.keys().copied().collect_vec()) {
         let (part, global) = (&parts[position], |row: usize| (spans[position].start + row) as Row);
@@ -196,23 +285,5 @@ fn update_stored(
     for (position, _) in store.locate(&outdated) {
         parts[position].retain_columns(recorded::is_recorded);
     }
-    Ok(!outdated.is_empty())
-}
-
-fn stage_new(writer: &Writer, index: &Index, fresh: Contents, judge: Option<&Judge>) -> Result<Option<Part>> {
-    if fresh.calls.is_empty() {
-        return Ok(None);
-    }
-    let score = || {
-        let columns = judge.map(|judge| judge.missing(None)).unwrap_or_default();
-        let Some(judge) = judge.filter(|_| !columns.is_empty()) else { return Ok(None) };
-        let before = calls_before(writer.store(), index, &fresh.calls, writer.store().manifest().calls() as Row)?;
-        let keys = fresh.calls.iter().map(|call| call.key).collect_vec();
-        writer.stage_scores(&keys, &judge.score(&before, &fresh.calls, columns)?)
-    };
-    let (part, layer) = rayon::join(|| writer.stage(&fresh), score);
-    super::drop_aside(fresh);
-    let mut part = part?;
-    part.layers.extend(layer?);
-    Ok(Some(part))
+    Ok((parts, !outdated.is_empty()))
 }

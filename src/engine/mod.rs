@@ -5,6 +5,7 @@
 
 mod as_run;
 pub mod demo;
+mod drafting;
 pub mod drift;
 mod editing;
 pub mod explaining;
@@ -18,6 +19,7 @@ mod judge;
 pub mod labelling;
 pub mod learning;
 mod linking;
+mod preparing;
 pub mod remote;
 pub mod replay;
 pub mod reporting;

@@ -7,13 +7,17 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::ingest::Ingest;
+use super::preparing::Preparer;
 use super::remote::{Asked, Asking};
-use super::reporting::Summary;
+use super::reporting::{Setup, Summary};
 use super::{Judge, Options, Workspace, upkeep};
 use crate::capture::{Batch, Ledger, NoLogs, Reading, read};
 use crate::classify::Kind;
-use crate::model::Key;
+use crate::model::{Key, SmallPages};
 use crate::store::{Store, Writer};
+
+/// Up to this many calls, a store's index and figures take little memory.
+const FEW_CALLS: usize = 200_000;
 
 /// What one replay did, and what the store now holds.
 #[derive(Debug, Serialize)]
@@ -55,6 +59,7 @@ pub fn rehearse(
 
 /// Stores what is new in the logs, and counts the new calls.
 pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace, Writer, usize, Ledger)> {
+    let mut small_pages = Some(SmallPages::begin());
     if !Store::exists(&options.store) {
         // A bad policy should leave no store behind.
         options.choose_policy(&Default::default())?;
@@ -65,14 +70,17 @@ pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace
     let (set_up, listing) = rayon::join(set_up, || reading.list());
     let (mut judge, cursors) = set_up?;
     let may_adopt_captured = judge.source.files().is_empty() && writer.store().manifest().current.is_none();
-    let mut ingest = Ingest::new(&mut writer);
+    let preparer = Preparer::new(&judge);
+    let mut ingest = Ingest::new(&mut writer, Some(&preparer));
     let mut add = |batch: Batch| {
+        let is_light = batch.is_continued || batch.stands_alone();
+        small_pages.take_if(|_| !is_light || ingest.writer.store().manifest().calls() > FEW_CALLS);
         // The capture may turn out to carry the policy, and then scoring waits until it is known.
         let has_policies = !batch.policies.is_empty() || !ingest.writer.store().manifest().captured_policies.is_empty();
         ingest.add(batch, Some(&judge).filter(|_| !(may_adopt_captured && has_policies)))
     };
     let progress = |done, total| options.progress.advance("Reading", done, total);
-    let ledger = read(listing?, &cursors, &progress, &mut add)?;
+    let ledger = read(listing?, &cursors, &progress, &|calls| preparer.prepare(calls), &mut add)?;
     let new_calls = ingest.finish(reading.shard.is_some())?;
     // A shard may rightly have no files.
     let is_all_damage = ledger.has_damage() && writer.store().manifest().calls() == 0;
@@ -103,6 +111,7 @@ impl Workspace {
     /// Publishes the verdicts and sums them up, or repeats the last summary if nothing has changed.
     fn conclude(mut self, writer: &mut Writer) -> Result<Summary> {
         let manifest = self.store().manifest();
+        let _small_pages = (manifest.calls() <= FEW_CALLS).then(SmallPages::begin);
         let is_current = manifest.published == Some(self.stamp(&self.judge)?)
             && manifest.current == Some(self.as_current()?)
             && self.store().verdicts_file().exists();
@@ -110,8 +119,10 @@ impl Workspace {
         if is_current && let Some(summary) = cached(&cache, self.summary_stamp()?) {
             return Ok(summary);
         }
-        let (dataset, verdicts) = self.publish(writer)?;
-        let summary = Summary::new(&self, &dataset, &verdicts)?;
+        let (judge, current) = (self.judge.clone(), self.as_current()?);
+        let (dataset, summary) = self.publish_as(writer, &judge, Some(current), Summary::new)?;
+        // How to name this judge in a command depends on its being the current one.
+        let summary = Summary { setup: Setup::new(&self, &judge, &dataset), ..summary? };
         std::fs::create_dir_all(self.store().cache())?;
         std::fs::write(cache, serde_json::to_vec(&(self.summary_stamp()?, &summary))?)?;
         super::drop_aside(self.judge.classifier);

@@ -29,13 +29,10 @@ pub fn with_scenes<R>(before: &[Call], calls: &[Call], then: impl FnOnce(&[Scene
     then(&calls.iter().zip(&places[before.len()..]).map(scene).collect_vec())
 }
 
-/// The stored calls that the scenes of `calls` reach back to, where `calls` begin at row `start`.
-pub(super) fn calls_before(store: &Store, index: &Index, calls: &[Call], start: Row) -> Result<Vec<Call>> {
-    if start == 0 {
-        return Ok(Vec::new());
-    }
+/// The rising rows that the scenes of `calls` reach back to, where `calls` begin at row `start`.
+pub(super) fn rows_before(index: &Index, calls: &[Call], start: Row) -> Vec<Row> {
     let threads = calls.iter().filter_map(thread_of).dedup().unique();
-    store.calls(&threads.flat_map(|thread| index.before(thread, start)).copied().sorted_unstable().collect_vec())
+    threads.flat_map(|thread| index.before(thread, start)).copied().sorted_unstable().collect()
 }
 
 impl Judge {
@@ -73,7 +70,7 @@ impl Judge {
             }
             progress.advance("Scoring", rows.start as u64, store.manifest().calls() as u64);
             let calls = store.calls_of(part, None)?;
-            let scores = self.score(&calls_before(&store, &index, &calls, rows.start as Row)?, &calls, missing)?;
+            let scores = self.score(&store.calls(&rows_before(&index, &calls, rows.start as Row))?, &calls, missing)?;
             let layer = writer.stage_scores(&calls.iter().map(|call| call.key).collect_vec(), &scores)?;
             writer.commit(|manifest| manifest.parts[position].layers.extend(layer))?;
         }
@@ -88,7 +85,7 @@ impl super::Workspace {
         let index = store.index(false)?;
         for (part, rows) in store.manifest().parts.iter().zip(store.spans()) {
             let (calls, start) = (store.calls_of(part, None)?, rows.start as Row);
-            with_scenes(&calls_before(store, &index, &calls, start)?, &calls, |scenes| visit(start, scenes))?;
+            with_scenes(&store.calls(&rows_before(&index, &calls, start))?, &calls, |scenes| visit(start, scenes))?;
         }
         Ok(())
     }

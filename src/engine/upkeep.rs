@@ -177,7 +177,7 @@ pub fn merge(options: &Options, others: &[PathBuf]) -> Result<Upkept> {
         .absorb_labels(others.iter().map(|other| other.label_journal().read()).flatten_ok().try_collect()?)?;
     others.iter().try_for_each(|other| crate::classify::decisions::Cache::merge(&options.store, other.root()))?;
     super::remote::drop_stale_scores(&mut writer)?;
-    let mut ingest = Ingest::new(&mut writer);
+    let mut ingest = Ingest::new(&mut writer, None);
     let (total, mut done) = (others.iter().map(|other| other.manifest().calls() as u64).sum(), 0);
     for other in &others {
         let mut provider_run = other.manifest().provider_run.clone();

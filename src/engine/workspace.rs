@@ -70,7 +70,7 @@ impl Workspace {
         {
             let judge = Judge::current(writer.store()).unwrap_or_else(|| Ok(self.judge.clone()))?;
             let current = writer.store().manifest().current.clone();
-            self.publish_as(&mut writer, &judge, current)?;
+            self.publish_as(&mut writer, &judge, current, |_, _, _| ())?;
         }
         Ok(())
     }
@@ -159,39 +159,46 @@ impl Workspace {
     }
 
     /// Makes this workspace's judge the store's current one, and writes its verdicts.
-    pub(super) fn publish(&mut self, writer: &mut Writer) -> Result<(Dataset, Verdicts)> {
-        self.publish_as(writer, &self.judge.clone(), Some(self.as_current()?))
+    pub(super) fn publish(&mut self, writer: &mut Writer) -> Result<Dataset> {
+        self.publish_as(writer, &self.judge.clone(), Some(self.as_current()?), |_, _, _| ())
+            .map(|(dataset, ())| dataset)
     }
 
-    fn publish_as(
+    /// `meanwhile` runs while the disk is waited for.
+    pub(super) fn publish_as<T: Send>(
         &mut self,
         writer: &mut Writer,
         judge: &Judge,
         current: Option<Current>,
-    ) -> Result<(Dataset, Verdicts)> {
+        meanwhile: impl FnOnce(&Self, &Dataset, &Verdicts) -> T + Send,
+    ) -> Result<(Dataset, T)> {
         if writer.store().manifest().parts.is_empty() {
             // The tables of a store without calls are empty, not missing.
-            let empty = writer.stage_calls(&[])?;
+            let empty = writer.stage(&Default::default())?;
             writer.commit(|manifest| manifest.parts.push(empty))?;
         }
         judge.score_store(writer, &*self.options.progress)?;
         self.adopt(writer.store());
         let dataset = self.as_run(judge, self.load(judge)?)?;
         let (verdicts, stamp) = (dataset.verdicts(), self.stamp(judge)?);
-        if self.store.manifest().published.is_some() {
-            // Should a kill come between the next two steps, the next command will notice.
-            writer.commit(|manifest| manifest.published = None)?;
-        }
-        writer.replace_verdicts(&dataset.policy, &verdicts)?;
         let column =
             |(index, rule): (usize, &Rule)| Some((rule.id.clone(), judge.classifier.column(Question::Matches(index))?));
         let columns = judge.policy.rules.iter().enumerate().filter_map(column).collect();
-        writer.commit(|manifest| {
-            (manifest.current, manifest.score_columns, manifest.published) = (current, columns, Some(stamp))
-        })?;
+        let write = || {
+            if self.store.manifest().published.is_some() {
+                // Should a kill come between the next two steps, the next command will notice.
+                writer.commit(|manifest| manifest.published = None)?;
+            }
+            writer.replace_verdicts(&dataset.policy, &verdicts)?;
+            writer.commit(|manifest| {
+                (manifest.current, manifest.score_columns, manifest.published) = (current, columns, Some(stamp))
+            })
+        };
+        let (written, result) = rayon::join(write, || meanwhile(self, &dataset, &verdicts));
+        written?;
         self.adopt(writer.store());
         writer.sweep()?;
-        Ok((dataset, verdicts))
+        Ok((dataset, result))
     }
 
     /// Runs SQL. Scores and verdicts are the store's current ones, unless the options name others.

@@ -29,6 +29,11 @@ impl Answer {
         self.0.is_nan()
     }
 
+    /// Without an early exit within a chunk, the loop is vectorised.
+    pub fn all(answers: &[Self], holds: impl Fn(Self) -> bool) -> bool {
+        answers.chunks(256).all(|chunk| chunk.iter().fold(true, |all, &answer| all & holds(answer)))
+    }
+
     /// The form in Parquet: null when not asked, NaN when failed.
     pub fn stored(self) -> Option<f64> {
         self.was_asked().then_some(self.0)

@@ -15,9 +15,9 @@ use crate::model::{Call, Key, Recorded, Restrictions, Row, Setting, Step, StepRe
 use crate::wire::json::push_quoted;
 
 /// Small enough that showing one call reads little else.
-const GROUP_ROWS: usize = 10_000;
+pub(super) const GROUP_ROWS: usize = 10_000;
 
-fn call_columns(calls: &[Call]) -> Result<Columns> {
+pub(super) fn call_columns(calls: &[Call]) -> Result<Columns> {
     let text = |name, field: fn(&Call) -> Option<&str>| texts(name, calls.iter().map(field));
     let number = |name, field: fn(&Call) -> Option<i64>| values(name, calls.iter().map(field).collect::<Int64Array>());
     let history = calls.iter().map(|call| call.history.as_deref().map(history_json)).collect_vec();
@@ -173,23 +173,6 @@ fn turn_columns(turns: &[&Turn]) -> Result<Columns> {
 }
 
 impl Writer {
-    /// Stages a part without scores.
-    pub fn stage_calls(&self, calls: &[Call]) -> Result<Part> {
-        let file = Self::fresh_name();
-        let turns = || self.stage_turns(&file, calls.iter().filter_map(|call| call.turn.as_deref()));
-        let (wrote_calls, others) = rayon::join(
-            || {
-                encode::write(&self.staged(Folder::Calls, &file), calls.len(), GROUP_ROWS, |rows| {
-                    call_columns(&calls[rows])
-                })
-            },
-            || anyhow::Ok((turns()?, self.stage_origins(&file, calls)?)),
-        );
-        let (words, has_origins) = wrote_calls.and(others)?;
-        let bytes = words + calls.iter().map(|call| call.step.arguments.len()).sum::<usize>();
-        Ok(Part { file, rows: calls.len(), bytes, layers: Vec::new(), has_origins })
-    }
-
     /// Stages these turns with the earlier ones, and returns the length of their words.
     pub(super) fn stage_turns<'a>(&self, file: &str, latest: impl Iterator<Item = &'a Turn>) -> Result<usize> {
         let turns = turns_of(latest);

@@ -9,7 +9,7 @@ use super::encode::{self, Columns, keys, texts, values};
 use super::table::{Group, Table};
 use super::{Folder, Part, Store, Writer};
 use crate::capture::links::{Link, Links};
-use crate::model::{Call, Key, Origin};
+use crate::model::{Key, Origin};
 
 const GROUP_ROWS: usize = 10_000;
 
@@ -36,11 +36,11 @@ fn link_columns(links: &[&Link]) -> Result<Columns> {
 impl Writer {
     /// Stages the origins of a part's calls, and says whether there are any. They are not a column of `calls`,
     /// whose files must all have the same columns.
-    pub(super) fn stage_origins(&self, file: &str, calls: &[Call]) -> Result<bool> {
-        let has_origins = calls.iter().any(|call| call.origin.is_some());
+    pub(super) fn stage_origins(&self, file: &str, of_calls: &[Option<Origin>]) -> Result<bool> {
+        let has_origins = of_calls.iter().any(Option::is_some);
         if has_origins {
-            encode::write(&self.staged(Folder::Links, file), calls.len(), GROUP_ROWS, |rows| {
-                Ok(vec![origins("origin", calls[rows].iter().map(|call| call.origin))])
+            encode::write(&self.staged(Folder::Links, file), of_calls.len(), GROUP_ROWS, |rows| {
+                Ok(vec![origins("origin", of_calls[rows].iter().copied())])
             })?;
         }
         Ok(has_origins)

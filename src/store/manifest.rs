@@ -65,6 +65,12 @@ impl Manifest {
         self.parts.iter().map(|part| part.rows).sum()
     }
 
+    pub fn replace_parts(&mut self, parts: Vec<Part>) {
+        if self.parts != parts {
+            (self.parts, self.published) = (parts, None);
+        }
+    }
+
     /// Remembers a captured policy. The first hundred are plenty to show that there is more than one.
     pub fn note_policy(&mut self, policy: Policy) {
         let same = |known: &Policy| (&known.rules, &known.environment) == (&policy.rules, &policy.environment);

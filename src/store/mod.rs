@@ -7,6 +7,7 @@
 mod calls;
 mod cursors;
 mod dataset;
+mod draft;
 mod encode;
 mod index;
 mod links;
@@ -19,7 +20,6 @@ mod table;
 mod traffic;
 mod verdicts;
 mod writer;
-mod zeros;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -32,6 +32,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use dataset::Dataset;
+pub use draft::{Draft, Tabled};
 pub use index::{Index, thread_of};
 pub use links::Catalogue;
 pub use manifest::{Current, Folder, Forgotten, Layer, Manifest, Part};

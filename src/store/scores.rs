@@ -17,13 +17,8 @@ use crate::policy::{Question, Sheet};
 /// Answers by column name, each with one answer for each of some calls.
 pub type Scores = BTreeMap<String, Vec<Answer>>;
 
-/// Without an early exit within a chunk, the loop is vectorised.
-fn all(answers: &[Answer], holds: impl Fn(Answer) -> bool) -> bool {
-    answers.chunks(256).all(|chunk| chunk.iter().fold(true, |all, &answer| all & holds(answer)))
-}
-
 fn array(answers: &[Answer]) -> Float64Array {
-    if all(answers, Answer::was_asked) {
+    if Answer::all(answers, Answer::was_asked) {
         Float64Array::from_iter_values(answers.iter().map(|answer| answer.stored().unwrap_or_default()))
     } else {
         answers.iter().map(|answer| answer.stored()).collect()
@@ -31,20 +26,21 @@ fn array(answers: &[Answer]) -> Float64Array {
 }
 
 impl Writer {
-    /// Stages scores for the calls of one part, if there are any.
+    /// Stages scores for the calls of one part, if there are any. An empty column stands for zeros.
     pub fn stage_scores(&self, calls: &[Key], scores: &Scores) -> Result<Option<Layer>> {
         if scores.is_empty() {
             return Ok(None);
         }
         let file = Self::fresh_name();
         let (path, answers) = (self.staged(Folder::Scores, &file), scores.iter().collect_vec());
-        let zeros: Vec<_> = answers.iter().map(|(_, answers)| all(answers, Answer::is_zero)).collect();
+        let zeros: Vec<_> = answers.iter().map(|(_, answers)| Answer::all(answers, Answer::is_zero)).collect();
         let column = |column: usize, rows: Range<usize>| match column.checked_sub(1).map(|index| answers[index]) {
             None => keys("key", calls[rows].iter().copied().map(Some)),
             Some((name, answers)) => values(name, array(&answers[rows])),
         };
         encode::write_columns(&path, calls.len(), 1 + answers.len(), column, |column| column > 0 && zeros[column - 1])?;
-        let is_sound = |(answers, &zeros): (&Vec<Answer>, _)| zeros || all(answers, |answer| !answer.has_failed());
+        let is_sound =
+            |(answers, &zeros): (&Vec<Answer>, _)| zeros || Answer::all(answers, |answer| !answer.has_failed());
         let failures = !scores.values().zip(&zeros).all(is_sound);
         Ok(Some(Layer { file, columns: scores.keys().cloned().collect(), shape: Key::of(scores.keys()), failures }))
     }

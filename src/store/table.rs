@@ -1,6 +1,7 @@
 //! Reading Parquet files by column.
 
 use std::fs::File;
+use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -100,7 +101,12 @@ impl Table {
     }
 
     /// Appends one row group's column to another file's row group, as it is encoded.
-    pub(super) fn copy_column(&self, group: usize, name: &str, to: &mut SerializedRowGroupWriter<File>) -> Result<()> {
+    pub(super) fn copy_column(
+        &self,
+        group: usize,
+        name: &str,
+        to: &mut SerializedRowGroupWriter<BufWriter<File>>,
+    ) -> Result<()> {
         let column = self.metadata.metadata().row_group(group).column(self.metadata.schema().index_of(name)?);
         to.append_column(&self.file, encoded_column(column.clone())).with_context(|| damaged(&self.path))
     }

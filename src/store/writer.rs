@@ -80,14 +80,6 @@ impl Writer {
         self.store.root.join("tmp").join(format!("{folder}-{file}"))
     }
 
-    /// Stages a part, to be listed by a commit.
-    pub fn stage(&self, contents: &Contents) -> Result<Part> {
-        let keys: Vec<_> = contents.calls.iter().map(|call| call.key).collect();
-        let (part, layer) =
-            rayon::join(|| self.stage_calls(&contents.calls), || self.stage_scores(&keys, &contents.scores));
-        Ok(Part { layers: layer?.into_iter().collect(), ..part? })
-    }
-
     /// Publishes a changed manifest, with the staged files that it lists.
     pub fn commit(&mut self, change: impl FnOnce(&mut Manifest)) -> Result<()> {
         let mut manifest = Manifest::clone(&self.store.manifest);

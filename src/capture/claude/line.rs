@@ -1,5 +1,7 @@
 //! The fields of a line that matter, found in one pass whatever their order.
 
+use smallvec::SmallVec;
+
 use crate::wire::json::{Fault, Json, Scanner};
 
 #[derive(Default)]
@@ -31,7 +33,7 @@ pub struct Line<'a> {
     pub safeguard_results: Json<'a>,
     pub has_content: bool,
     /// Content that is one string counts as one text block.
-    pub blocks: Vec<Block<'a>>,
+    pub blocks: SmallVec<[Block<'a>; 1]>,
 }
 
 #[derive(Default)]
@@ -47,16 +49,20 @@ pub struct Block<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Fault> {
-        let mut line = Self::default();
+    /// Fills in an empty line, which is too large to be worth returning.
+    pub fn read(&mut self, text: &'a str) -> Result<(), Fault> {
         let mut scanner = Scanner::new(text);
-        scanner.object(|key, scanner| match key {
-            "message" => scanner.object(|key, scanner| line.message_field(key, scanner)),
-            _ => scanner.value().map(|value| line.field(key, value)),
-        })?;
-        scanner.end().map(|()| line)
+        scanner.object(
+            #[inline(always)]
+            |key, scanner| match key {
+                "message" => scanner.object(|key, scanner| self.message_field(key, scanner)),
+                _ => scanner.value().map(|value| self.field(key, value)),
+            },
+        )?;
+        scanner.end()
     }
 
+    #[inline(always)]
     fn field(&mut self, key: &str, value: Json<'a>) {
         let field = match key {
             "type" => &mut self.kind,

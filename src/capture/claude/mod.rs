@@ -50,7 +50,8 @@ pub(super) struct Session {
 impl Session {
     /// Reads one line, and says whether it was Claude Code's.
     pub fn record(&mut self, text: &str, timelines: &mut Timelines, out: &mut Collector) -> Result<bool, Fault> {
-        let line = Line::parse(text)?;
+        let mut line = Line::default();
+        line.read(text)?;
         if !line.kind.is_string() || !(line.session().is_some() || line.uuid.is_some() || is_message(&line)) {
             return Ok(false);
         }
@@ -144,7 +145,8 @@ impl Session {
     fn nested_line(&mut self, outer: &Line<'_>, timelines: &mut Timelines, out: &mut Collector) -> Result<(), Fault> {
         let [message, agent] = outer.data.fields(["message", "agentId"]);
         if message.is_some() {
-            let line = Line::parse(message.raw())?;
+            let mut line = Line::default();
+            line.read(message.raw())?;
             let Line { session, cwd, branch, version, .. } = *outer;
             let (agent, timestamp) =
                 (agent.or(outer.agent).or(Scanner::new("\"nested\"").value()?), line.timestamp.or(outer.timestamp));

@@ -68,6 +68,7 @@ pub struct Tree {
 impl Tree {
     /// No rewind goes back further, and forgetting keeps the memory for a huge file bounded.
     const HALF: usize = 50_000;
+    const USUAL_LINES: usize = 200;
     const SAVED_LINES: usize = 32;
 
     pub fn place_of(&self, uuid: Json<'_>) -> Option<&Place> {
@@ -86,6 +87,9 @@ impl Tree {
         if self.places[0].len() == Self::HALF {
             self.places.swap(0, 1);
             self.places[0].clear();
+        }
+        if self.places[0].is_empty() {
+            self.places[0].reserve(Self::USUAL_LINES);
         }
         let uuid = xxh3_64(uuid.word().as_bytes());
         self.at_head.push(uuid);

@@ -157,6 +157,24 @@ impl Embedded {
         self.scoring(scene, |scoring| scoring.best(rule).map(|(_, effect)| effect.clone())).ok()?
     }
 
+    /// Nearly every answer is 0, so only the others are passed back, each with its row and column.
+    fn nonzero(&self, row: usize, scene: &Scene<'_>, questions: &[Question]) -> Vec<(usize, usize, Answer)> {
+        let nonzero = |scoring: &Scoring| {
+            let mut found = Vec::new();
+            for (column, &question) in questions.iter().enumerate() {
+                let score = scoring.answer(question);
+                if score > 0.0 {
+                    found.push((row, column, Answer::new(score)));
+                }
+            }
+            found
+        };
+        let unanswerable =
+            questions.iter().enumerate().filter(|(_, question)| matches!(question, Question::Matches(_)));
+        self.scoring(scene, nonzero)
+            .unwrap_or_else(|TooComplex| unanswerable.map(|(column, _)| (row, column, Answer::FAILED)).collect())
+    }
+
     fn scoring<T>(&self, scene: &Scene<'_>, then: impl FnOnce(&Scoring) -> T) -> Result<T, TooComplex> {
         let call = scene.call;
         let mut environment = Cow::Borrowed(&self.environment);
@@ -177,6 +195,16 @@ impl Embedded {
     }
 }
 
+fn columns(
+    nonzero: impl IntoIterator<Item = (usize, usize, Answer)>,
+    rows: usize,
+    questions: &[Question],
+) -> Vec<Vec<Answer>> {
+    let mut columns = vec![vec![Answer::new(0.0); rows]; questions.len()];
+    nonzero.into_iter().for_each(|(row, column, answer)| columns[column][row] = answer);
+    columns
+}
+
 impl Classifier for Embedded {
     fn identity(&self) -> Identity {
         Identity { kind: Kind::Embedded, name: Self::NAME.to_owned(), version: self.version.clone() }
@@ -189,27 +217,17 @@ impl Classifier for Embedded {
     }
 
     fn answer(&self, scenes: &[Scene<'_>], questions: &[Question]) -> Result<Vec<Vec<Answer>>> {
-        // Nearly every answer is 0, so only the others are passed back.
-        let of_scene = |(row, scene): (usize, &Scene)| {
-            let nonzero = |scoring: &Scoring| {
-                let scores = questions.iter().map(|&question| scoring.answer(question)).enumerate();
-                scores
-                    .filter(|&(_, score)| score > 0.0)
-                    .map(|(column, score)| (row, column, Answer::new(score)))
-                    .collect::<Vec<_>>()
-            };
-            let unanswerable =
-                questions.iter().enumerate().filter(|(_, question)| matches!(question, Question::Matches(_)));
-            self.scoring(scene, nonzero)
-                .unwrap_or_else(|TooComplex| unanswerable.map(|(column, _)| (row, column, Answer::FAILED)).collect())
-        };
+        let of_scene = |(row, scene)| self.nonzero(row, scene, questions);
         let found: Vec<_> = match scenes {
             [only] => of_scene((0, only)),
             _ => scenes.par_iter().enumerate().with_min_len(64).with_max_len(256).flat_map_iter(of_scene).collect(),
         };
-        let mut columns = vec![vec![Answer::new(0.0); scenes.len()]; questions.len()];
-        found.into_iter().for_each(|(row, column, answer)| columns[column][row] = answer);
-        Ok(columns)
+        Ok(columns(found, scenes.len(), questions))
+    }
+
+    fn answer_here(&self, scenes: &[Scene<'_>], questions: &[Question]) -> Option<Vec<Vec<Answer>>> {
+        let found = scenes.iter().enumerate().flat_map(|(row, scene)| self.nonzero(row, scene, questions));
+        Some(columns(found, scenes.len(), questions))
     }
 
     fn recalled(&self, latest: &Turn) -> Option<Vec<Key>> {

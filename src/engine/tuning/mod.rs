@@ -152,7 +152,7 @@ impl Workspace {
         }
         self.remember_goal(&proposal.goal)?;
         if proposal.changes().next().is_none() {
-            return Ok(self.publish(&mut self.writer()?)?.0);
+            return self.publish(&mut self.writer()?);
         }
         let applied = self.apply(self.thresholds_document(dataset, &proposal.thresholds)?)?;
         self.store().journal("applied").append([&[dataset.policy.thresholds(), proposal.thresholds.clone()]])?;

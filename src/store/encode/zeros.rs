@@ -1,6 +1,7 @@
 //! Most rules score zero on every call of a part. Their columns are encoded once, and copied.
 
 use std::fs::File;
+use std::io::BufWriter;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedRowGroupWriter;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::table::encoded_column;
+use crate::store::table::encoded_column;
 
 /// A file in memory whose one column is zeros.
 pub(super) struct Zeros {
@@ -33,7 +34,7 @@ impl Zeros {
     }
 
     /// Appends the zeros to a row group, as its column `name`.
-    pub(super) fn copy(&self, name: ColumnDescPtr, to: &mut SerializedRowGroupWriter<File>) -> Result<()> {
+    pub(super) fn copy(&self, name: ColumnDescPtr, to: &mut SerializedRowGroupWriter<BufWriter<File>>) -> Result<()> {
         let zeros = &self.column;
         let renamed = ColumnChunkMetaData::builder(name)
             .set_compression_codec(zeros.compression_codec())

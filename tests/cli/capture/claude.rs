@@ -144,6 +144,16 @@ fn a_subagent_acts_on_the_users_words_at_that_time_in_every_layout() {
 }
 
 #[test]
+fn the_note_beside_a_subagents_log_is_not_reported() {
+    let (sandbox, (_, mut child)) = (Sandbox::new(), family());
+    sandbox.write("logs/s1/subagents/agent-x1.jsonl", child.text());
+    for file in ["logs/s1/subagents/agent-x1.meta.json", "logs/other.meta.json"] {
+        sandbox.write(file, r#"{"agentType": "Explore"}"#);
+    }
+    assert_eq!(sandbox.capture(&["logs"])["ledger"]["skipped_files"]["not a log in any known format"]["count"], 1);
+}
+
+#[test]
 fn a_subagent_without_its_parent_has_no_request() {
     let (sandbox, (_, mut child)) = (Sandbox::new(), family());
     // The file is where its own parent would be, which must not send the reader in circles.

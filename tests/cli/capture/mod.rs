@@ -1,5 +1,6 @@
 //! Reading logs: the line-by-line formats, packing, resuming and redaction.
 
+mod batching;
 mod cases;
 mod claude;
 mod codex;
