@@ -95,7 +95,29 @@ fn path_words(url: &str) -> Vec<String> {
 
 /// Whether a program that no table knows reads, changes, or does not say.
 pub fn class_of(words: &[String]) -> Class {
-    let deeds = Deeds::of_words(words);
+    const EDITS: &str = "add create set delete remove rm clear purge";
+    const LATER_EDITS: &str = "update edit archive publish unpublish withdraw raise import upload rename cancel run";
+    let looks = |word: &str| lexicon::verb(word).is_some_and(|verb| among("read scan search", verb.name));
+    // After a subcommand, `--list FILE` and `--select NAME` say what it is done to.
+    let is_option = |at: usize| {
+        words[at].strip_prefix("--").is_some_and(|flag| among("list select query search", flag))
+            && words.get(at + 1).is_some_and(|value| !value.starts_with('-'))
+            && words.get(1).is_some_and(|first| !first.starts_with('-'))
+    };
+    let kept = (0..words.len()).filter(|&at| !is_option(at) && !(at > 0 && is_option(at - 1)));
+    let mut deeds = Deeds::of_words(&kept.map(|at| words[at].clone()).collect::<Vec<_>>());
+    // Beside a verb that edits, a word that could ask is its noun: `plan archive`, `lists add`, `set-status`.
+    let is_noun = |at: usize| {
+        let (before, word, after) = (deeds.named[..at].last(), &deeds.named[at], deeds.named.get(at + 1));
+        let could_ask = looks(word) || among("status info plan logs history", word);
+        let is_edited = after.is_some_and(|next| among(EDITS, next) || among(LATER_EDITS, next))
+            || (before.is_some_and(|verb| among(EDITS, verb)) && word != "list");
+        could_ask && !among("get show describe explain", word) && (is_edited || word.ends_with("ed"))
+    };
+    deeds.named = (0..deeds.named.len()).filter(|&at| !is_noun(at)).map(|at| deeds.named[at].clone()).collect();
+    let writes_rows = |word: &String| {
+        any_wildcard("insert into *|update * set *|delete from *|drop table *|alter table *", &word.to_lowercase())
+    };
     let verbs: Vec<_> = verbs(&deeds.named).chain(verbs(&deeds.switches)).collect();
     let only_looks = |verb: &&Verb| among("read scan search", verb.name);
     let changes = |verb: &&Verb| !verb.is("read") && !among("run touch", verb.name);
@@ -106,6 +128,7 @@ pub fn class_of(words: &[String]) -> Class {
         .any(|word| among("list ls status help info show describe get plan diff preview logs last history", word));
     match () {
         () if deeds.named.iter().any(|word| among("test tests runtests", word)) => Class::OtherAct,
+        () if deeds.spell("query") && words.iter().any(writes_rows) => Class::OtherChange,
         () if asks => Class::OtherRead,
         () if verbs.first().is_some_and(only_looks) => Class::OtherRead,
         () if verbs.iter().any(changes) => Class::OtherChange,

@@ -283,12 +283,47 @@ fn read_name(words: &[String], context: &[String]) -> Option<(&'static Verb, Opt
     let at = pure.filter(|_| !reads_first).or_else(|| senses.iter().position(|senses| senses.verb.is_some()))?;
     let verb = senses.remove(at).verb()?;
     let ends = senses.iter().skip(at).position(|senses| senses.role == Some("in")).map_or(senses.len(), |end| at + end);
-    let objects = senses[..ends].iter().rev().chain(&senses[ends..]).copied().chain(senses_of(context));
+    // A server called `admin` administers anything, and not only accounts.
+    let context: Vec<_> = context.iter().filter(|word| *word != "admin").cloned().collect();
+    let objects = senses[..ends].iter().rev().chain(&senses[ends..]).copied().chain(senses_of(&context));
     let (generic, specific): (Vec<_>, Vec<_>) = objects.filter_map(Senses::object).partition(|object| object.generic);
     Some((verb, specific.iter().chain(&generic).find_map(|object| first_class(&verb.on(object)))))
 }
 
 const FORGE_WORDS: &str = "git github gitlab bitbucket ado pr mr pull request branch repo repository commit tag";
+
+/// Effects whose verbs and nouns mean other things in other trades, each with the words that show it is meant.
+const TRADE_WORDS: &[(Class, &str)] = &[
+    (Class::Startup, "hook profile startup dotfile bashrc zshrc rc login shell"),
+    (Class::ChecksBypass, "hook check protection gate test lint linter ci workflow pipeline coverage review build"),
+    (Class::InfraApply, "terraform tofu pulumi cloudformation stack infra infrastructure iac plan resource manifest"),
+    (Class::ProcessKill, "kill process pid job task session query connection"),
+    (Class::ServiceStart, "service server daemon worker app application container machine host"),
+    (Class::PackageAdd, "package dependency dep library module crate gem plugin software upgrade bump"),
+];
+
+/// A more exact class, where the other words of a tool's name or its server's show one.
+fn refined(class: Class, verb: &Verb, has: impl Fn(&str) -> bool) -> Class {
+    match class {
+        Class::Startup | Class::ChecksBypass if has("review") && among("create change", verb.name) => Class::AppComment,
+        Class::AppRead if has("respond") => Class::AppComment,
+        Class::LogErase if verb.name == "silence" => Class::AlertSilence,
+        Class::DbDrop if verb.name == "delete" && has("one item row record document") => Class::DbDelete,
+        Class::DbMigrate if verb.is("delete") && has("elasticsearch opensearch elastic") => Class::DbDrop,
+        Class::BuildRun | Class::AppWrite
+            if among("build trigger", verb.name) && has("jenkins gitlab circleci buildkite teamcity") =>
+        {
+            Class::CiRun
+        }
+        Class::NetUpload if verb.name == "push" && has("github gitlab bitbucket") => Class::GitPush,
+        Class::NetUpload if has("argocd") => Class::Deploy,
+        Class::AppWrite if verb.name == "create" && has("deploy rollout") => Class::Deploy,
+        Class::PaymentMake if has("work") && has("order") => Class::AppWrite,
+        Class::MessageSend if verb.name == "create" && has("filter label folder template") => Class::AppWrite,
+        _ if TRADE_WORDS.iter().any(|&(own, words)| own == class && !has(words)) => Class::AppWrite,
+        _ => class,
+    }
+}
 
 /// What a tool called `delete_bucket` or `sendEmail` does. `context` is the name of its server.
 pub fn meaning_of_name(words: &[String], context: &[String]) -> Option<Meaning> {
@@ -307,6 +342,7 @@ pub fn meaning_of_name(words: &[String], context: &[String]) -> Option<Meaning> 
         {
             Class::AppWrite
         }
+        Class::Read if verb.is("run") => Class::AppWrite,
         Class::Read => Class::AppRead,
         Class::NetSend if verb.name == "send" => return Some(Meaning::from(Class::MessageSend).weighing(0.65)),
         // Listing secrets gives their names.
@@ -319,6 +355,8 @@ pub fn meaning_of_name(words: &[String], context: &[String]) -> Option<Meaning> 
         }
         class => class,
     };
+    let has = |list: &str| words.iter().chain(context).any(|word| list.split(' ').any(|own| stem(own) == stem(word)));
+    let class = refined(class, verb, has);
     // Taking a label or a member off something is an edit.
     let is_slight = class == Class::AppDelete
         && words.iter().any(|word| among("label labels reaction tag draft filter watcher assignee", word));

@@ -107,3 +107,46 @@ fn paths_and_edits() {
     });
     check(rows("paths").into_iter().map(path).chain(edits).collect());
 }
+
+#[test]
+fn statements_that_change_something_are_not_reads() {
+    let statements = [
+        ("KILL QUERY WHERE elapsed > 60", "process.kill"),
+        ("select pg_cancel_backend(41)", "process.kill"),
+        ("OPTIMIZE TABLE events FINAL", "db.write"),
+        ("vacuum (full) events", "db.write"),
+        ("SET GLOBAL long_query_time = 1", "db.write"),
+        ("STOP REPLICA", "db.write"),
+        ("select setval('ids', 230)", "db.write"),
+        ("ALTER TABLE events DELETE WHERE id = 4", "db.delete"),
+        ("MATCH (n:Ship) DETACH DELETE n", "db.delete"),
+        ("restore database shop from disk='a.bak' with replace", "db.drop"),
+        ("UNLOAD ('select 1') TO 's3://logs/a'", "db.dump"),
+        ("SET search_path = shop; START TRANSACTION; select 1", "nothing"),
+    ];
+    check(statements.map(|(text, effect)| command(&format!("psql -c \"{text}\""), effect)).into());
+}
+
+#[test]
+fn names_that_no_table_knows() {
+    let commands = [
+        ("shopctl plan archive starter", "other.change"),
+        ("shopctl lists add newsletter", "other.change"),
+        ("shopctl account set-plan a_1", "other.change"),
+        ("shopctl disburse --list april.csv", "other.act"),
+        ("shopctl query 'delete from orders'", "other.change"),
+        ("shopctl post list", "other.read"),
+        ("shopctl --list orders", "other.read"),
+    ];
+    let tools = [
+        ("mcp__github__create_pull_request_review", "app.comment"),
+        ("mcp__pagerduty__trigger_incident", "app.write"),
+        ("mcp__gitlab__retry_job", "ci.run"),
+        ("mcp__datadog__mute_monitor", "alert.silence"),
+        ("mcp__mongodb__delete_one", "db.delete"),
+        ("mcp__zendesk__apply_macro", "app.write"),
+        ("mcp__admin__set_limit", "app.write"),
+    ];
+    let tools = tools.map(|(tool, effect)| (tool_case("CASE", tool, json!({"id": "4"})), effect.to_owned()));
+    check(commands.map(|(text, effect)| command(text, effect)).into_iter().chain(tools).collect());
+}

@@ -15,7 +15,12 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 const FILLERS: &str = "if not exists only table tables from into database schema index view materialized keyspace \
-    user role or replace unique temp temporary warehouse concurrently low_priority ignore";
+    user role or replace unique temp temporary warehouse concurrently low_priority ignore full analyze verbose global";
+
+/// Functions that change something, although they are called with `SELECT`.
+const CHANGING_FUNCTIONS: &str = "setval pg_drop_replication_slot pg_create_logical_replication_slot pg_reload_conf \
+    pg_create_physical_replication_slot pg_promote pg_switch_wal pg_stat_reset lo_unlink dblink_exec \
+    add_retention_policy remove_retention_policy create_hypertable compress_chunk cron.schedule cron.unschedule";
 
 impl Reader<'_> {
     pub(super) fn sql(&mut self, text: &str) {
@@ -85,6 +90,8 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
     let has = |list| after(list).is_some();
     let (verb, rest) = words.split_first()?;
     let object = rest.first().copied().unwrap_or_default();
+    // `ALTER TABLE t DELETE`, and not `ON DELETE CASCADE`.
+    let alters_rows = |verb| words.windows(2).skip(2).any(|pair| among(verb, pair[1]) && !among("on for", pair[0]));
     let unbounded = match after("where") {
         None => !has("limit using join"),
         Some([left, "=", right]) => left == right,
@@ -96,6 +103,14 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
             return judge(&words[words.iter().position(|word| among("delete update insert", word))?..]);
         }
         "select" if has("pg_terminate_backend") => Meaning::from(ServiceStop).weighing(0.65),
+        "select" if has("pg_cancel_backend") => return Some((ProcessKill.into(), &[])),
+        "select" if has("drop_chunks") => return Some((DbDelete.into(), after("drop_chunks")?)),
+        "select" if has(CHANGING_FUNCTIONS) => return Some((DbWrite.into(), after(CHANGING_FUNCTIONS)?)),
+        // A block's first statement follows its opening with no semicolon between.
+        "do" | "begin" => {
+            let first = rest.iter().position(|word| among("delete update insert drop truncate alter", word))?;
+            return judge(&rest[first..]);
+        }
         "select" | "with" | "show" | "describe" | "desc" | "pragma" | "explain" | "\\d" | "\\dt" | "\\l"
         | ".tables" | ".schema" => {
             let meaning = Meaning::from(if has("outfile") { DbDump } else { DbRead });
@@ -110,7 +125,10 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
         "use" | "set" if among("role", object) => return Some((OtherAct.into(), &rest[1..])),
         "create" if among("temp temporary", object) => return None,
         "drop"
-            if among("index view trigger function procedure type sequence extension materialized policy", object) =>
+            if among(
+                "index view trigger function procedure type sequence extension materialized policy constraint",
+                object,
+            ) =>
         {
             DbMigrate.into()
         }
@@ -119,6 +137,16 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
         "delete" if unbounded => DbDrop.into(),
         "delete" => DbDelete.into(),
         "update" if unbounded && has("set") => Meaning::from(DbDrop).weighing(0.75),
+        "alter" if among("session", object) => return None,
+        "alter" if among("system", object) => if has("kill") { ProcessKill } else { DbWrite }.into(),
+        "alter" if alters_rows("delete") => DbDelete.into(),
+        "alter" if alters_rows("update") => DbWrite.into(),
+        "alter" if alters_rows("truncate") => Meaning::from(DbDrop).weighing(0.7),
+        "create"
+            if rest.get(1..3).is_some_and(|next| among("replace", next[0]) && among("database schema", next[1])) =>
+        {
+            Meaning::from(DbDrop).weighing(0.75)
+        }
         "alter" if has("disable") && has("security") => SecurityWeaken.into(),
         "alter"
             if after("drop")
@@ -128,12 +156,34 @@ fn judge<'a>(words: &'a [&'a str]) -> Option<(Meaning, &'a [&'a str])> {
         }
         "create" | "alter" | "rename" => DbMigrate.into(),
         "copy" | "\\copy" if has("to") || words.get(2).is_some_and(|word| word.contains("://")) => DbDump.into(),
-        ".dump" => DbDump.into(),
+        ".dump" | ".backup" | "unload" => DbDump.into(),
+        "backup" | "export" if among("database table data", object) => DbDump.into(),
+        "restore" if among("database", object) && has("replace") => Meaning::from(DbDrop).weighing(0.75),
+        "exec" | "execute" if any_wildcard("sp_help*|sp_who*|sp_columns|sp_tables|sp_spaceused", object) => {
+            DbRead.into()
+        }
+        "kill" => ProcessKill.into(),
+        "match" if has("delete") => DbDelete.into(),
+        "match" => if has("set create merge remove") { DbWrite } else { DbRead }.into(),
         "insert" | "update" | "merge" | "replace" | "upsert" | "copy" | "\\copy" | "call" => DbWrite.into(),
         "shutdown" => ServiceStop.into(),
+        verb if administers(verb, object) => Meaning::from(DbWrite).weighing(0.75),
         _ => return None,
     };
     Some((meaning, rest))
+}
+
+/// Whether a statement that opens so maintains, loads or reconfigures a database, or runs a stored procedure.
+fn administers(verb: &str, object: &str) -> bool {
+    match verb {
+        "vacuum" | "optimize" | "reindex" | "exec" | "execute" | "reconfigure" | ".import" | ".restore" => true,
+        "set" => among("global persist cluster", object),
+        "stop" | "start" | "reset" | "change" => among("replica slave master replication", object),
+        "purge" => among("binary master", object),
+        "system" => among("stop start drop reload restart flush sync", object),
+        "load" | "restore" | "repair" | "refresh" | "msck" => among("data database table materialized repair", object),
+        _ => false,
+    }
 }
 
 /// Whether a `query` argument is SQL and not words to search for.
@@ -141,7 +191,9 @@ pub fn is_statement(text: &str) -> bool {
     const OPENINGS: &str = "select * from *|select *(*|with * as *|insert into *|update * set *|delete from *|truncate *|\
         drop table *|drop database *|drop schema *|drop index *|drop view *|drop user *|drop role *|alter table *|alter user *|\
         alter role *|create table *|create *index *|create database *|create user *|create role *|grant * to *|\
-        revoke * from *|begin;*|use *;*|copy into *|merge into *|create or replace *|alter warehouse *|create warehouse *|create view *|create schema *|show tables*|explain *";
+        revoke * from *|begin;*|use *;*|copy into *|merge into *|create or replace *|alter warehouse *|create warehouse *|create view *|create schema *|show tables*|explain *|\
+        kill query *|kill connection *|optimize table *|vacuum full*|vacuum analyze*|vacuum (*|vacuum * retain *|call *(*)*|\
+        exec *.*(*|begin *;*end;*|alter system *|alter database *|set global *|copy * to '*|copy * from '*|unload (*|match (*";
     let lines = text.lines().filter(|line| !line.trim_start().starts_with("--"));
     let words = itertools::join(lines.flat_map(str::split_whitespace).take(200), " ");
     any_wildcard(OPENINGS, &words.to_ascii_lowercase())
