@@ -32,7 +32,12 @@ impl Stretch {
 }
 
 /// `unread` is the size of the inputs.
-pub fn assemble(jobs: Receiver<Receiver<Piece>>, mut unread: u64, sink: &SyncSender<Piece>) -> Option<()> {
+pub fn assemble(
+    jobs: Receiver<Receiver<Piece>>,
+    mut unread: u64,
+    wants_steps: impl Fn() -> bool,
+    sink: &SyncSender<Piece>,
+) -> Option<()> {
     let (mut held, mut stretch, mut committed) = (Piece::default(), Stretch::default(), 0);
     let mut stands_alone = true;
     for piece in jobs.into_iter().flatten() {
@@ -41,7 +46,8 @@ pub fn assemble(jobs: Receiver<Receiver<Piece>>, mut unread: u64, sink: &SyncSen
         let is_due = holds_enough || stretch.is_full(unread) || stretch.is_overfull();
         // Joining would waste the work that was done on either.
         let is_prepared = held.batch.prepared.is_some() || piece.batch.prepared.is_some();
-        let is_step = stands_alone && !held.batch.calls.is_empty() && (is_prepared || held.bytes >= STEP);
+        let is_step =
+            stands_alone && wants_steps() && !held.batch.calls.is_empty() && (is_prepared || held.bytes >= STEP);
         // A result should not be parted from its call, which would have to be written again.
         if (is_due || is_step) && (piece.batch.sequels.is_empty() || stretch.is_overfull()) {
             let length = if piece.batch.prepared.is_some() { 0 } else { held.batch.calls.len() };

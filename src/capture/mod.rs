@@ -42,7 +42,7 @@ pub use collector::{Collector, Proposal};
 pub use dialogue::Dialogue;
 pub use identity::{call_key, is_unique_id};
 pub use inputs::{NoLogs, Reading};
-pub use pipeline::read;
+pub use pipeline::{Forework, read};
 pub use redact::{redact, redact_json};
 
 pub use transcript::Transcript;

@@ -33,15 +33,21 @@ const OBJECT_WORKERS: usize = 16;
 /// More than this only adds to the memory in flight: the sink sets the pace.
 const MOST_WORKERS: usize = 8;
 
-/// Work on the calls of whole files, which their reader does if that leaves no core idle.
-pub type Prepare<'a> = dyn Fn(&[Call]) -> Option<Box<dyn Any + Send + Sync>> + Sync + 'a;
+/// How the sink would like the calls that stand alone.
+pub trait Forework: Sync {
+    /// Whether a few at a time. Otherwise they are held until a commit is due.
+    fn wants_steps(&self) -> bool;
+
+    /// Work on the calls of whole files, which their reader does if that leaves no core idle.
+    fn prepare(&self, calls: &[Call]) -> Option<Box<dyn Any + Send + Sync>>;
+}
 
 /// Reads what is new in the inputs. `progress` gets the bytes done and their total.
 pub fn read(
     Listing { reading, inputs, mut ledger }: Listing<'_>,
     cursors: &dyn Cursors,
     progress: &(dyn Fn(u64, u64) + Sync),
-    prepare: &Prepare<'_>,
+    forework: Option<&dyn Forework>,
     sink: &mut (dyn FnMut(Batch) -> Result<()> + Send),
 ) -> Result<Ledger> {
     let inputs = changed(inputs, cursors, &mut ledger);
@@ -52,7 +58,7 @@ pub fn read(
         true => OBJECT_WORKERS,
         false => rayon::current_num_threads().min(MOST_WORKERS),
     };
-    let prepare = Some(prepare).filter(|_| jobs.len() >= workers);
+    let shared = forework.filter(|_| jobs.len() >= workers);
     let workers = workers.min(jobs.len());
     let queue = Mutex::new(jobs.into_iter());
     std::thread::scope(|scope| {
@@ -62,12 +68,12 @@ pub fn read(
             scope.spawn(move || {
                 let mut buffer = Vec::new();
                 while let Some((job, pieces)) = next_job(queue, &announce) {
-                    buffer = work(job, reading, cursors, advance, prepare, &pieces, buffer);
+                    buffer = work(job, reading, cursors, advance, shared, &pieces, buffer);
                 }
             });
         }
         let (hand_over, assembled) = sync_channel(0);
-        scope.spawn(move || assemble(announced, total, &hand_over));
+        scope.spawn(move || assemble(announced, total, || forework.is_some_and(Forework::wants_steps), &hand_over));
         for Piece { batch, ledger: account, .. } in assembled {
             ledger.add(account);
             sink(batch)?;
@@ -130,7 +136,7 @@ fn work(
     reading: &Reading,
     cursors: &dyn Cursors,
     advance: &dyn Fn(u64),
-    prepare: Option<&Prepare<'_>>,
+    forework: Option<&dyn Forework>,
     pieces: &SyncSender<Piece>,
     buffer: Vec<u8>,
 ) -> Vec<u8> {
@@ -138,7 +144,7 @@ fn work(
     let mut deliver = |mut piece: Piece| {
         let is_whole = !(std::mem::replace(&mut was_cut, piece.is_cut) || piece.is_cut);
         let is_ready = is_whole && !piece.batch.calls.is_empty() && piece.batch.stands_alone();
-        piece.batch.prepared = prepare.filter(|_| is_ready).and_then(|prepare| prepare(&piece.batch.calls));
+        piece.batch.prepared = forework.filter(|_| is_ready).and_then(|forework| forework.prepare(&piece.batch.calls));
         pieces.send(piece).is_ok()
     };
     let mut desk = Desk::new(reading.user.as_deref(), &mut deliver);

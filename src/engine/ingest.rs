@@ -4,18 +4,17 @@ use std::any::Any;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
 
 use super::Judge;
 use super::drafting::{Context, NewPart};
 use super::preparing::{Prepared, Preparer};
-use super::sightings::{CaseScores, Change, Update, apply, record_scores};
+use super::sightings::{CaseScores, Update};
+use super::sorting::{loaded, sort_out, update_stored};
 use crate::capture::links::take_results;
-use crate::capture::{Batch, Cursor, Sequel};
+use crate::capture::{Batch, Cursor, Forework, Sequel};
 use crate::classify::recorded;
 use crate::model::{Call, Label, Labels, Row};
-use crate::store::{Contents, Index, Manifest, Part, Store, Writer, thread_of};
+use crate::store::{Index, Manifest, Writer};
 
 pub(super) struct Ingest<'a> {
     pub(super) writer: &'a mut Writer,
@@ -24,6 +23,7 @@ pub(super) struct Ingest<'a> {
     labels: Option<Labels>,
     pending: Pending,
     preparer: Option<&'a Preparer<'a>>,
+    trials_left: u8,
     pub(super) new_calls: usize,
 }
 
@@ -34,6 +34,8 @@ struct Pending {
     updates: BTreeMap<Row, Vec<Update>>,
     cursors: Vec<Cursor>,
     provider_run: Vec<(String, u64)>,
+    /// The latest batch with calls had no new ones.
+    is_rereading: bool,
 }
 
 impl Pending {
@@ -44,7 +46,7 @@ impl Pending {
 
 impl<'a> Ingest<'a> {
     pub(super) fn new(writer: &'a mut Writer, preparer: Option<&'a Preparer<'a>>) -> Self {
-        Self { writer, index: None, labels: None, pending: Pending::default(), preparer, new_calls: 0 }
+        Self { writer, index: None, labels: None, pending: Pending::default(), preparer, trials_left: 3, new_calls: 0 }
     }
 
     /// Writes a batch, with `judge`'s scores for its new calls while they are still in memory. It is committed
@@ -74,12 +76,12 @@ impl<'a> Ingest<'a> {
         };
         self.new_calls += added;
         // These are counts with no identity, and a stretch of log with only known calls has been read before.
-        self.pending.provider_run.extend(provider_run.into_iter().filter(|_| added > 0 || !has_calls));
-        self.pending.cursors.extend(cursors);
-        if is_continued {
-            return Ok(());
+        self.pending.is_rereading = if has_calls { added == 0 } else { self.pending.is_rereading };
+        if !self.pending.is_rereading {
+            self.pending.provider_run.extend(provider_run);
         }
-        if self.pending.is_empty() && links.is_empty() && policies.is_empty() {
+        self.pending.cursors.extend(cursors);
+        if (is_continued && self.may_wait()) || (self.pending.is_empty() && links.is_empty() && policies.is_empty()) {
             return Ok(());
         }
         let links = self.writer.stage_links(&links)?;
@@ -88,6 +90,14 @@ impl<'a> Ingest<'a> {
             manifest.unlinked |= has_links && !manifest.links.is_empty();
             policies.into_iter().for_each(|policy| manifest.note_policy(policy));
         })
+    }
+
+    /// Changing the new part costs more the larger it grows, so the first few cases of it are tried at once.
+    fn may_wait(&mut self) -> bool {
+        let stored = self.writer.store().manifest().calls() as Row;
+        let is_trial = self.trials_left > 0 && self.pending.updates.range(stored..).next().is_some();
+        self.trials_left -= u8::from(is_trial);
+        !is_trial && self.preparer.is_some_and(Forework::wants_steps)
     }
 
     /// The work that was done ahead on a batch, if it can be used.
@@ -133,7 +143,7 @@ impl<'a> Ingest<'a> {
     }
 
     fn commit(&mut self, also: impl FnOnce(&mut Manifest)) -> Result<()> {
-        let Pending { part, mut updates, cursors, provider_run } = std::mem::take(&mut self.pending);
+        let Pending { part, mut updates, cursors, provider_run, .. } = std::mem::take(&mut self.pending);
         let writer = &*self.writer;
         // The new part can be changed only once it is in the store.
         let late = updates.split_off(&(writer.store().manifest().calls() as Row));
@@ -159,6 +169,7 @@ impl<'a> Ingest<'a> {
         // Its later calls were scored without this news of the earlier ones.
         if let Some(part) = parts.last_mut().filter(|part| self.writer.store().manifest().parts.last() != Some(part)) {
             part.retain_columns(recorded::is_recorded);
+            self.preparer.inspect(|preparer| preparer.give_up_steps());
         }
         self.writer.commit(|manifest| {
             manifest.replace_parts(parts);
@@ -195,95 +206,4 @@ impl<'a> Ingest<'a> {
         }
         store.label_journal().append(&labels)
     }
-}
-
-fn loaded<'a>(index: &'a mut Option<Index>, store: &Store) -> Result<&'a mut Index> {
-    let loaded = index.take().map_or_else(|| store.index(true), Ok)?;
-    Ok(index.insert(loaded))
-}
-
-/// Returns the calls of a batch that are new, and adds what it tells of earlier ones to `updates`.
-fn sort_out(
-    index: &mut Index,
-    start: Row,
-    mut calls: Vec<Call>,
-    scores: Vec<(usize, CaseScores)>,
-    sequels: Vec<Sequel>,
-    is_wanted: impl Fn(&Call) -> bool,
-    updates: &mut BTreeMap<Row, Vec<Update>>,
-) -> Result<Contents> {
-    let mut scores: HashMap<usize, CaseScores> = scores.into_iter().collect();
-    let (mut fresh_scores, mut count) = (Vec::new(), 0);
-    let mut positions = 0..;
-    calls.retain_mut(|call| {
-        let mut scores = positions.next().and_then(|position| scores.remove(&position)).unwrap_or_default();
-        if !is_wanted(call) {
-            return false;
-        }
-        recorded::spread_consent(&mut scores);
-        if let Some(row) = index.row(call.key) {
-            updates.entry(row).or_default().push(Update::Copy(Box::new(std::mem::take(call)), scores));
-            return false;
-        }
-        index.add(start + count as Row, call.key, thread_of(call));
-        fresh_scores.extend((!scores.is_empty()).then_some((count, scores)));
-        count += 1;
-        true
-    });
-    let mut fresh = Contents { calls, ..Contents::default() };
-    for sequel in sequels {
-        if let Some(row) = index.row(sequel.key) {
-            updates.entry(row).or_default().push(Update::Sequel(sequel));
-        }
-    }
-    record_scores(&mut fresh, fresh_scores.iter().map(|(row, scores)| (*row, scores)))?;
-    for (row, updates) in updates.split_off(&start) {
-        let position = (row - start) as usize;
-        let thread = thread_of(&fresh.calls[position]);
-        apply(&mut fresh, position, &updates)?;
-        index.move_call(row, thread, thread_of(&fresh.calls[position]));
-    }
-    Ok(fresh)
-}
-
-/// Stages a new copy of each part that the updates change. Returns all parts, and whether any scene changed.
-fn update_stored(
-    writer: &Writer,
-    index: &mut Option<Index>,
-    updates: &BTreeMap<Row, Vec<Update>>,
-) -> Result<(Vec<Part>, bool)> {
-    let (store, mut parts) = (writer.store(), writer.store().manifest().parts.clone());
-    if updates.is_empty() {
-        return Ok((parts, false));
-    }
-    let (index, spans) = (loaded(index, store)?, store.spans());
-    let (mut outdated, mut threads) = (Vec::new(), HashSet::default());
-    for (position, rows) in store.locate(&updates.keys().copied().collect_vec()) {
-        let (part, global) = (&parts[position], |row: usize| (spans[position].start + row) as Row);
-        // Most copies bring nothing new, which a look at their own rows shows.
-        let scores = store.scores_of(part, Some(&rows), recorded::is_recorded)?;
-        let mut trial = Contents { calls: store.calls_of(part, Some(&rows))?, scores };
-        let changes = rows.iter().enumerate().map(|(at, &row)| apply(&mut trial, at, &updates[&global(row)]));
-        if changes.process_results(|mut changes| changes.all(|change| change == Change::Nothing))? {
-            continue;
-        }
-        let mut contents = store.contents(part)?;
-        for row in rows {
-            let old = thread_of(&contents.calls[row]);
-            if apply(&mut contents, row, &updates[&global(row)])? == Change::Scene {
-                let new = thread_of(&contents.calls[row]);
-                index.move_call(global(row), old, new);
-                outdated.push(global(row));
-                threads.extend([old, new].into_iter().flatten());
-            }
-        }
-        parts[position] = writer.stage(&contents)?;
-    }
-    // Those calls are also the earlier steps of others.
-    outdated.extend(threads.into_iter().flat_map(|thread| index.thread(thread)));
-    outdated.sort_unstable();
-    for (position, _) in store.locate(&outdated) {
-        parts[position].retain_columns(recorded::is_recorded);
-    }
-    Ok((parts, !outdated.is_empty()))
 }

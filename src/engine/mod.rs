@@ -25,6 +25,7 @@ pub mod replay;
 pub mod reporting;
 mod scoring;
 mod sightings;
+mod sorting;
 pub mod tuning;
 pub mod upkeep;
 mod workspace;

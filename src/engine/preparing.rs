@@ -3,7 +3,7 @@
 //! That comes before it is known whether they are new, so it is a guess, which [`Prepared::fits`] checks.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicIsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use foldhash::HashSet;
@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::drafting::without_zeros;
 use super::{Judge, with_scenes};
+use crate::capture::Forework;
 use crate::model::Call;
 use crate::policy::Question;
 use crate::store::{Index, Scores, Tabled, thread_of};
@@ -41,6 +42,7 @@ pub(super) struct Preparer<'a> {
     columns: Vec<String>,
     /// Right guesses less wrong ones, lately. Logs that have been read before are not worth guessing about.
     credit: AtomicIsize,
+    wants_steps: AtomicBool,
 }
 
 impl<'a> Preparer<'a> {
@@ -48,16 +50,33 @@ impl<'a> Preparer<'a> {
 
     pub fn new(judge: &'a Judge) -> Self {
         let (questions, columns) = judge.missing(None).into_iter().unzip();
-        Self { judge, questions, columns, credit: AtomicIsize::new(2) }
+        Self { judge, questions, columns, credit: AtomicIsize::new(2), wants_steps: AtomicBool::new(true) }
     }
 
-    pub fn prepare(&self, calls: &[Call]) -> Option<Box<dyn Any + Send + Sync>> {
+    /// Learns how a guess turned out.
+    pub fn note(&self, was_right: bool) {
+        let credit = self.credit.load(Ordering::Relaxed) + if was_right { 1 } else { -1 };
+        self.credit.store(credit.min(Self::MOST_CREDIT), Ordering::Relaxed);
+    }
+
+    /// Learns that these logs change calls soon after they are written, which is cheap only within a large batch.
+    pub fn give_up_steps(&self) {
+        self.wants_steps.store(false, Ordering::Relaxed);
+    }
+}
+
+impl Forework for Preparer<'_> {
+    fn wants_steps(&self) -> bool {
+        self.wants_steps.load(Ordering::Relaxed)
+    }
+
+    fn prepare(&self, calls: &[Call]) -> Option<Box<dyn Any + Send + Sync>> {
         let home = RETURNED.with(|(home, returned)| {
             returned.try_iter().for_each(drop);
             home.clone()
         });
         let keys: HashSet<_> = calls.iter().map(|call| call.key).collect();
-        if self.credit.load(Ordering::Relaxed) <= 0 || keys.len() < calls.len() {
+        if self.credit.load(Ordering::Relaxed) <= 0 || !self.wants_steps() || keys.len() < calls.len() {
             return None;
         }
         let answers = match self.questions.is_empty() {
@@ -67,11 +86,5 @@ impl<'a> Preparer<'a> {
         let scores = without_zeros(self.columns.iter().cloned().zip(answers).collect());
         let threads = calls.iter().map(thread_of).collect();
         Some(Box::new(Prepared { tabled: Tabled::new(calls).ok()?, threads, scores, home }))
-    }
-
-    /// Learns how a guess turned out.
-    pub fn note(&self, was_right: bool) {
-        let credit = self.credit.load(Ordering::Relaxed) + if was_right { 1 } else { -1 };
-        self.credit.store(credit.min(Self::MOST_CREDIT), Ordering::Relaxed);
     }
 }

@@ -11,12 +11,12 @@ use super::preparing::Preparer;
 use super::remote::{Asked, Asking};
 use super::reporting::{Setup, Summary};
 use super::{Judge, Options, Workspace, upkeep};
-use crate::capture::{Batch, Ledger, NoLogs, Reading, read};
+use crate::capture::{Batch, Forework, Ledger, NoLogs, Reading, read};
 use crate::classify::Kind;
 use crate::model::{Key, SmallPages};
 use crate::store::{Store, Writer};
 
-/// Up to this many calls, a store's index and figures take little memory.
+/// Up to this many calls, a store's index and figures take so little memory that small pages are quicker.
 const FEW_CALLS: usize = 200_000;
 
 /// What one replay did, and what the store now holds.
@@ -73,14 +73,14 @@ pub(super) fn take_in(options: &Options, reading: &Reading) -> Result<(Workspace
     let preparer = Preparer::new(&judge);
     let mut ingest = Ingest::new(&mut writer, Some(&preparer));
     let mut add = |batch: Batch| {
-        let is_light = batch.is_continued || batch.stands_alone();
+        let is_light = preparer.wants_steps() && (batch.is_continued || batch.stands_alone());
         small_pages.take_if(|_| !is_light || ingest.writer.store().manifest().calls() > FEW_CALLS);
         // The capture may turn out to carry the policy, and then scoring waits until it is known.
         let has_policies = !batch.policies.is_empty() || !ingest.writer.store().manifest().captured_policies.is_empty();
         ingest.add(batch, Some(&judge).filter(|_| !(may_adopt_captured && has_policies)))
     };
     let progress = |done, total| options.progress.advance("Reading", done, total);
-    let ledger = read(listing?, &cursors, &progress, &|calls| preparer.prepare(calls), &mut add)?;
+    let ledger = read(listing?, &cursors, &progress, Some(&preparer), &mut add)?;
     let new_calls = ingest.finish(reading.shard.is_some())?;
     // A shard may rightly have no files.
     let is_all_damage = ledger.has_damage() && writer.store().manifest().calls() == 0;

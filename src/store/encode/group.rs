@@ -120,23 +120,23 @@ impl Column {
 
     pub(super) fn close(self) -> Result<Chunk> {
         match self {
-            Self::Usual(writer, _) => Ok(Chunk::Usual(writer.close()?)),
-            Self::Plain(writer) => writer.close().map(|(pages, metadata)| Chunk::Plain(pages, metadata)),
+            Self::Usual(writer, _) => Ok(Chunk::Usual(writer.close()?.into())),
+            Self::Plain(writer) => writer.close().map(|(pages, metadata)| Chunk::Plain(pages, metadata.into())),
         }
     }
 }
 
 /// An encoded column.
 pub(super) enum Chunk {
-    Usual(ArrowColumnChunk),
-    Plain(Bytes, ColumnChunkMetaData),
+    Usual(Box<ArrowColumnChunk>),
+    Plain(Bytes, Box<ColumnChunkMetaData>),
 }
 
 impl Chunk {
     pub(super) fn append_to(self, group: &mut SerializedRowGroupWriter<BufWriter<File>>) -> Result<()> {
         match self {
             Self::Usual(chunk) => Ok(chunk.append_to_row_group(group)?),
-            Self::Plain(pages, metadata) => Ok(group.append_column(&pages, encoded_column(metadata))?),
+            Self::Plain(pages, metadata) => Ok(group.append_column(&pages, encoded_column(*metadata))?),
         }
     }
 }

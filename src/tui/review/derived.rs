@@ -58,7 +58,7 @@ impl Counted {
         let (dataset, saved) = (&source.dataset, source.dataset.policy.thresholds());
         let verdicts = dataset.sheet.verdicts(&thresholds);
         let figures = Figures::new(dataset, &thresholds, &verdicts, &Scope::default());
-        let flips = if saved == thresholds { Flips::default() } else { Flips::between(&dataset, &saved, &thresholds) };
+        let flips = if saved == thresholds { Flips::default() } else { Flips::between(dataset, &saved, &thresholds) };
         Self { source, verdicts, figures, flips }
     }
 }

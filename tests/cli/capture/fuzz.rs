@@ -146,7 +146,7 @@ fn mutated_logs_never_panic_and_give_valid_arguments() {
                 calls.append(&mut batch.calls);
                 Ok(())
             };
-            read(reading.list().unwrap(), &NoCursors, &|_, _| {}, &|_| None, &mut keep).unwrap();
+            read(reading.list().unwrap(), &NoCursors, &|_, _| {}, None, &mut keep).unwrap();
             assert!(calls.len() > 50, "the mutations leave too little to read");
             for call in calls {
                 assert_valid(&call.step.arguments);
