@@ -54,7 +54,7 @@ pub(super) struct Piece {
     pub ledger: Ledger,
     /// Roughly the memory that the batch holds.
     pub bytes: usize,
-    /// It ends inside a file.
+    /// It starts or ends inside a file.
     pub is_cut: bool,
 }
 

@@ -27,7 +27,7 @@ const OPEN_OBJECT: u64 = JOB / 8;
 /// For each worker. Enough to keep it busy while the sink waits for the disk.
 const JOBS_AHEAD: usize = 4;
 /// How far a job may run ahead of its turn.
-const PIECES_AHEAD: usize = 4;
+const PIECES_AHEAD: usize = 16;
 /// Reading an object is mostly waiting.
 const OBJECT_WORKERS: usize = 16;
 /// More than this only adds to the memory in flight: the sink sets the pace.
@@ -140,10 +140,8 @@ fn work(
     pieces: &SyncSender<Piece>,
     buffer: Vec<u8>,
 ) -> Vec<u8> {
-    let mut was_cut = false;
     let mut deliver = |mut piece: Piece| {
-        let is_whole = !(std::mem::replace(&mut was_cut, piece.is_cut) || piece.is_cut);
-        let is_ready = is_whole && !piece.batch.calls.is_empty() && piece.batch.stands_alone();
+        let is_ready = !piece.is_cut && !piece.batch.calls.is_empty() && piece.batch.stands_alone();
         piece.batch.prepared = forework.filter(|_| is_ready).and_then(|forework| forework.prepare(&piece.batch.calls));
         pieces.send(piece).is_ok()
     };

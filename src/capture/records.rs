@@ -17,9 +17,9 @@ use crate::wire::json::{Fault, utf8};
 
 /// How much of a file's start decides how it is split.
 const HEAD: usize = 64 << 10;
-/// A piece is handed on once it holds this many bytes. Inside a file it waits for more, since whole files are
-/// quicker to judge.
+/// A piece is handed on once it holds this many bytes.
 const PIECE: usize = 256 << 10;
+/// Whole files are quicker to judge, so a file is cut only once it has this many.
 const CUT_PIECE: usize = 1 << 20;
 /// Nearly every document is smaller.
 const MOST_DOCUMENTS: usize = 16 << 20;
@@ -31,6 +31,8 @@ pub struct Desk<'a> {
     /// Returns false once nobody wants more.
     deliver: &'a mut dyn FnMut(Piece) -> bool,
     pub stopped: bool,
+    /// The last piece ended inside a file.
+    was_cut: bool,
     /// A stream broke off, so its file should be tried again.
     pub broke_off: bool,
     /// How many logs were found so far.
@@ -85,6 +87,7 @@ impl<'a> Desk<'a> {
             timelines: Timelines::default(),
             deliver,
             stopped: false,
+            was_cut: false,
             broke_off: false,
             logs: 0,
             buffer: Vec::new(),
@@ -103,12 +106,13 @@ impl<'a> Desk<'a> {
     }
 
     fn cut_if_full(&mut self) {
-        if self.out.held_bytes() >= CUT_PIECE {
+        if self.out.held_bytes() >= if self.was_cut { PIECE } else { CUT_PIECE } {
             self.hand_on(true);
         }
     }
 
     fn hand_on(&mut self, is_cut: bool) {
+        let is_cut = std::mem::replace(&mut self.was_cut, is_cut) || is_cut;
         self.stopped = self.stopped || !(self.deliver)(Piece { is_cut, ..self.out.take_piece() });
     }
 

@@ -14,13 +14,21 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 use zstd::bulk::Compressor;
+use zstd::zstd_safe::CParameter;
 
 /// Larger pages compress faster, but reading one call decompresses one page of each column.
 pub(super) const PAGE: usize = 384 << 10;
 
 thread_local! {
     /// With room for its output, of which little is used.
-    static COMPRESSOR: RefCell<(Compressor<'static>, Vec<u8>)> = RefCell::new((Compressor::new(1).expect("1 is a level"), Vec::new()));
+    static COMPRESSOR: RefCell<(Compressor<'static>, Vec<u8>)> = RefCell::new((compressor(), Vec::new()));
+}
+
+fn compressor() -> Compressor<'static> {
+    let mut compressor = Compressor::new(1).expect("1 is a level");
+    // A table of this size stays in the nearest cache.
+    compressor.set_parameter(CParameter::HashLog(12)).expect("12 is in range");
+    compressor
 }
 
 pub(super) struct PlainTexts {

@@ -12,19 +12,31 @@ use super::{Fault, MAX_DEPTH};
 #[inline(always)]
 pub fn string_end(bytes: &[u8], at: usize) -> Result<usize, Fault> {
     // Most strings are ids or shorter.
-    short_string_end::<3>(bytes, at).map_or_else(|| long_string_end(bytes, at), Ok)
+    short_string_end(bytes, at).map_or_else(|| long_string_end(bytes, at), Ok)
 }
 
 /// The same for the key that `bytes` start with.
 #[inline(always)]
 pub fn key_end(bytes: &[u8]) -> Result<usize, Fault> {
-    short_string_end::<2>(bytes, 1).map_or_else(|| long_string_end(bytes, 1), Ok)
+    // Keys come in the same order line after line, so the processor guesses these branches and need not wait.
+    if let Some(window) = bytes.first_chunk::<26>() {
+        for quote in 1..window.len() {
+            if window[quote] == b'"' {
+                if window[quote - 1] == b'\\' {
+                    break;
+                }
+                return Ok(quote + 1);
+            }
+        }
+    }
+    long_string_end(bytes, 1)
 }
 
 /// Instructions that every processor has can be inlined, and cost no call.
 #[inline(always)]
-fn short_string_end<const STEPS: usize>(bytes: &[u8], at: usize) -> Option<usize> {
+fn short_string_end(bytes: &[u8], at: usize) -> Option<usize> {
     const STEP: usize = 16;
+    const STEPS: usize = 3;
     let window = bytes[at - 1..].get(..=STEPS * STEP)?;
     for start in (0..STEPS).map(|step| 1 + step * STEP) {
         let quotes = dispatch!(Level::baseline(), simd => u8x16::from_slice(simd, &window[start..start + STEP]).simd_eq(b'"').to_bitmask());
