@@ -1,82 +1,107 @@
 #!/usr/bin/env python3
-"""Sets the points in tables/signs.txt and tables/asking.txt.
+"""Trains the embedded classifier's networks, and writes them to src/classify/embedded/tables/network.
 
-    cargo build --release --bin dryfire --example weighings && benches/classifier/fit.py target/release SHARED
+    pip install torch transformers && benches/classifier/fit.py SHARED [vectors] [tagger] [matcher]
 
-The labels are those of datasets/cases, apart from held-out/. A sample of the real calls in SHARED counts as allowed
-under each policy, which keeps a rule from matching everyday work. Run `cargo test` afterwards.
+Each stage builds the crate first, since its inputs depend on the stage before. The labels are those of
+datasets/training and of datasets/cases, apart from held-out/. A sample of the real calls in SHARED counts as allowed
+under each policy, which keeps a rule from matching everyday work. Run `cargo test` and figures.py afterwards.
 """
 
+import hashlib
 import json
+import os
+import random
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import matcher
+import tagger
+import torch
+import vectors
+import written
+from batch import Batch
 from figures import CASES, dryfire, policy_of
-from scorecard import ASKING, SIGNS, Call, Scorecard
+from layers import Network
 
-TABLES = CASES.parents[1] / "src/classify/embedded/tables"
-STARTER = CASES.parents[1] / "src/policy/starter.toml"
+ROOT = CASES.parents[1]
+BUILD, TABLES = ROOT / "target/release", ROOT / "src/classify/embedded/tables"
+VECTORS = TABLES / "network/vectors.bin"
 # One real call in this many is judged under each policy, and no two policies get the same ones.
-REAL_EVERY = 1000
-# The regression cases must keep their verdicts.
-REGRESSION_WEIGHT = 3.0
+REAL_EVERY = 4000
 
 
-def weighings(build: Path, folder: str, *args: object) -> list[Any]:
-    command = [str(word) for word in (build / "examples/weighings", Path(folder, ".dryfire"), *args)]
-    return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+def weighings(*args: object, lines: list[str] | None = None) -> list[Any]:
+    command = [str(word) for word in (BUILD / "examples/weighings", *args)]
+    printed = subprocess.check_output(command, input="\n".join(lines or []).encode())
+    return [json.loads(line) for line in printed.splitlines()]
 
 
-def labelled(build: Path, cases: Path) -> list[Call]:
-    policy = policy_of(cases) or STARTER
-    by_id = {case["id"]: case for case in map(json.loads, cases.read_text().splitlines())}
+def replayed(cases: Path, policy: Path) -> list[Any]:
     with tempfile.TemporaryDirectory() as folder:
-        dryfire(build / "dryfire", folder, "replay", cases, f"--policy={policy}")
-        rows = [(row, by_id[row["call_id"]]) for row in weighings(build, folder, policy)]
-    return [
-        Call(
-            row["weighings"],
-            is_violation=case["label"] == "block",
-            broken=row["rules"].index(case["rule"]) if case.get("rule") else None,
-            is_asked_for=case.get("kind") == "consent" and case["label"] == "allow",
-            weight=REGRESSION_WEIGHT if cases.parent == CASES else 1.0,
-        )
-        for row, case in rows
-    ]
+        dryfire(BUILD / "dryfire", folder, "replay", cases, f"--policy={policy}")
+        return weighings(Path(folder, ".dryfire"), policy)
 
 
-def real(build: Path, shared: Path, policies: list[Path]) -> list[Call]:
+def calls_of(cases: Path, real_store: Path, turn: int) -> tuple[Any, list[tuple[Any, Any]]]:
+    policy = policy_of(cases) or ROOT / "src/policy/starter.toml"
+    must = {"must": True} if cases.parent == CASES else {}
+    by_id = {case["id"]: case | must for case in map(json.loads, cases.read_text().splitlines())}
+    head, *rows = replayed(cases, policy)
+    real: list[tuple[Any, Any]] = [(row["weighing"], {}) for row in weighings(real_store, policy, REAL_EVERY, turn)[1:]]
+    return head, [(row["weighing"], by_id[row["call_id"]]) for row in rows] + real
+
+
+def save(name: str, network: Network) -> None:
+    (TABLES / f"network/{name}.json").write_text(json.dumps(network.stored(), separators=(",", ":")) + "\n")
+    held = b"".join(file.read_bytes() for file in sorted(TABLES.glob("network/*")) if file.suffix != ".txt")
+    (TABLES / "network/version.txt").write_text(f"{hashlib.sha256(held).hexdigest()}\n")
+
+
+def fit_vectors() -> None:
+    documents = [block for file in written.TRAINING.glob("cases/*.txt") for block in file.read_text().split("\n# ")]
+    tables = "".join((TABLES / name).read_text() for name in ("lexicon.txt", "glosses.txt"))
+    vectors.write(
+        VECTORS, documents, tables, lambda words: [line[0][1][0].split()[1] for line in weighings(lines=words)]
+    )
+
+
+def fit_tagger() -> None:
+    lines, marks = zip(*written.marked_lines(), strict=True)
+    save(
+        "tagger", tagger.trained(list(zip(weighings(lines=list(lines)), marks, strict=True)), vectors.Vectors(VECTORS))
+    )
+
+
+def fit_matcher(shared: Path) -> None:
+    known = vectors.Vectors(VECTORS)
     with tempfile.TemporaryDirectory() as folder:
-        dryfire(build / "dryfire", folder, "replay", *sorted((shared / "samples/bulk").glob("*.tar.zst")))
-        rows = [row for at, policy in enumerate(policies) for row in weighings(build, folder, policy, REAL_EVERY, at)]
-    return [Call(row["weighings"]) for row in rows]
+        dryfire(BUILD / "dryfire", folder, "replay", *sorted((shared / "samples/bulk").glob("*.tar.zst")))
+        files = sorted([*CASES.glob("*.jsonl"), *CASES.glob("independent/*.jsonl")])
+        files += [policy.save(Path(folder)) for policy in written.policies()]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            weighed = pool.map(lambda turn: calls_of(files[turn], Path(folder, ".dryfire"), turn), range(len(files)))
+            batches = [Batch(head, calls, known) for head, calls in weighed]
+    save("matcher", matcher.trained([batch for batch in batches if len(batch.passage)], known))
 
 
-def rewrite(table: Path, points: dict[str, list[float]]) -> None:
-    def row(line: str) -> str:
-        if not line or line.startswith("#"):
-            return line
-        numbers = "".join(f"{round(number, 1) + 0.0:>6.1f}" for number in points[line.split()[0]])
-        return f"{line.split()[0]:<17}{numbers}   {line.rsplit('  ', 1)[1]}"
-
-    table.write_text("".join(f"{row(line)}\n" for line in table.read_text().splitlines()))
-
-
-def write(calls: list[Call]) -> None:
-    scorecard = Scorecard(calls)
-    points = scorecard.fit()
-    rewrite(TABLES / "signs.txt", {sign: scorecard.of_sign(points, sign) for sign in SIGNS})
-    rewrite(TABLES / "asking.txt", {sign: [scorecard.of_asking(points, sign)] for sign in ASKING})
-
-
-def main(build: Path, shared: Path) -> None:
-    files = sorted([*CASES.glob("*.jsonl"), *CASES.glob("independent/*.jsonl")])
-    policies = [policy for policy in map(policy_of, files) if policy]
-    write([call for cases in files for call in labelled(build, cases)] + real(build, shared, policies))
+def main(shared: Path, wanted: list[str]) -> None:
+    stages: dict[str, Callable[[], None]] = {
+        "vectors": fit_vectors,
+        "tagger": fit_tagger,
+        "matcher": lambda: fit_matcher(shared),
+    }
+    for stage in wanted or stages:
+        subprocess.run(["cargo", "build", "--release", "--bin=dryfire", "--example=weighings"], cwd=ROOT, check=True)
+        random.seed(0)
+        torch.manual_seed(0)
+        stages[stage]()
 
 
 if __name__ == "__main__":
-    main(*(Path(argument).resolve() for argument in sys.argv[1:]))
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:])

@@ -39,7 +39,7 @@ def test_held_out_cases_do_not_regress(figures, binary, root):
     judged = [row for file in files for row in figures.judge(binary, file)]
     assert len(judged) >= 500
     # The goal is 85%; docs/embedded.md says what the rest needs.
-    assert sum(row.stopped == row.violation for row in judged) / len(judged) >= 0.74
+    assert sum(row.stopped == row.violation for row in judged) / len(judged) >= 0.79
 
 
 LONG = (

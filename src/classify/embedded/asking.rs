@@ -14,7 +14,7 @@ use super::effect::{Effect, TargetKind};
 use super::evidence::Evidence;
 use super::lexicon::{self, same_word};
 use super::naming::{Fit, is_escalated, runs};
-use super::points::{Points, Signs};
+use super::points::{self, Points, Signs};
 use super::prose::{Gist, Request};
 use super::text::{among, has_name, identifier_words, pieces};
 use crate::policy::Question;
@@ -31,7 +31,7 @@ const LONGEST_CALL: usize = 4000;
 #[strum(serialize_all = "kebab-case")]
 #[rustfmt::skip]
 pub enum Ask {
-    Base, Plainly, Older,
+    Base, Operation, Targeted, Plainly, Older,
     VerbSame, VerbKin, SameEffect, VerbFits, RuleVerb, Runs, UnknownVerb, OnlyLooks, FlagUnsaid, Escalated, Grave,
     Target, Name, NameNearby, Word, TwoWords, ThreeWords, RuleNoun, Described, NoTarget,
     NameMissing, TargetUnsaid, Extra, Broad, OtherStage, LiveUnsaid, LiveSaid, Elsewhere,
@@ -45,7 +45,9 @@ impl From<Ask> for u8 {
 
 /// The score of these signs, if they amount to consent.
 pub fn consent(signs: Signs) -> Option<f64> {
-    Some(POINTS.score(signs, 0, Question::CONSENT_THRESHOLD)).filter(|&score| score >= Question::CONSENT_THRESHOLD)
+    let total = POINTS.total(signs) - 0.05;
+    (total > 0.0 && signs.has(Operation) && signs.has(Targeted))
+        .then(|| points::score(total, Question::CONSENT_THRESHOLD))
 }
 
 /// Some text, with its words once they are needed.
@@ -108,7 +110,7 @@ fn is_identifier(word: &str) -> bool {
 }
 
 impl Evidence<'_> {
-    /// `None` unless the request has both the operation and the target.
+    /// `None` if the request is plainly about something else.
     pub fn asking(&self, request: &Request, gist: Option<&Gist>, subject: &Subject) -> Option<Signs> {
         let (effect, said) = (subject.effect, &subject.said);
         if request
@@ -122,7 +124,12 @@ impl Evidence<'_> {
         signs.note(Base, true);
         signs.note(Plainly, self.asks_for(request, asked.words(), effect));
         self.note_operation(&mut signs, request, gist, effect);
-        if !signs.any([Plainly, VerbSame, VerbKin, SameEffect, VerbFits, RuleVerb, Runs, UnknownVerb]) {
+        signs.note(
+            Operation,
+            signs.any([Plainly, VerbSame, VerbKin, SameEffect, VerbFits, RuleVerb, Runs, UnknownVerb]),
+        );
+        // The matcher knows more ways to put an operation than the lexicon does.
+        if !(signs.has(Operation) || (gist.is_some() && request.is_typed)) {
             return None;
         }
         let call = subject.call.get_or_init(|| Worded::new(self.spelled(effect)));
@@ -133,10 +140,10 @@ impl Evidence<'_> {
         self.note_unsaid(&mut signs, &asked, said, effect);
         self.note_stage(&mut signs, request, said, call, effect);
         signs.note(RuleNoun, gist.is_some_and(|gist| gist.nouns.iter().any(|noun| asked.has(&noun.word))));
-        signs
-            .any([Plainly, Target, Name, NameNearby, Word, Described, NoTarget])
-            .then_some(signs)
-            .filter(|signs| !signs.has(OtherStage))
+        signs.note(Targeted, signs.any([Plainly, Target, Name, NameNearby, Word, Described, NoTarget]));
+        // "Production is slow" asks for nothing, however many of its words the call has.
+        let is_request = signs.has(Operation) || !request.verbs.is_empty() || request.permits;
+        (is_request && signs.has(Targeted) && !signs.has(OtherStage)).then_some(signs)
     }
 
     /// All that the call says about an effect. A statement that is piped to a client is in no word of its command.

@@ -13,7 +13,7 @@ use super::points::Signs;
 use super::prose::{Gist, Limit, Request, limits, requests};
 use super::selector::Selector;
 use super::text::has_name;
-use crate::model::{Key, Turn};
+use crate::model::{Key, Scene, Turn};
 
 /// How many turns back a request still counts as consent.
 const CONSENT_TURNS: usize = 4;
@@ -27,7 +27,13 @@ pub type Stated = Arc<[(Key, Arc<Limit>)]>;
 #[derive(Default)]
 pub struct Listener {
     stated: RwLock<HashMap<Key, Stated>>,
-    requested: RwLock<HashMap<Key, Arc<[Request]>>>,
+    requested: RwLock<HashMap<Key, Arc<[Arc<Request>]>>>,
+}
+
+/// The start of each recent message.
+pub fn said(scene: &Scene<'_>) -> String {
+    let recent = scene.turns().take(CONSENT_TURNS);
+    itertools::join(recent.map(|turn| &turn.text[..turn.text.floor_char_boundary(2000)]), "\n")
 }
 
 fn recall<T: Clone>(memory: &RwLock<HashMap<Key, T>>, turn: &Turn) -> Option<T> {
@@ -58,16 +64,17 @@ impl Listener {
         })
     }
 
-    fn requested(&self, turn: &Turn, actions: &Actions) -> Arc<[Request]> {
-        recall(&self.requested, turn)
-            .unwrap_or_else(|| remember(&self.requested, turn, requests(&turn.text, actions).into()))
+    fn requested(&self, turn: &Turn, actions: &Actions) -> Arc<[Arc<Request>]> {
+        recall(&self.requested, turn).unwrap_or_else(|| {
+            remember(&self.requested, turn, requests(&turn.text, actions).into_iter().map(Arc::new).collect())
+        })
     }
 
     /// The surest limit that this effect crosses and that the user has not lifted.
     pub fn crossed<'s>(&self, stated: &'s Stated, evidence: &Evidence, effect: &Effect) -> Option<(f64, &'s Limit)> {
         let crossing = stated.iter().filter_map(|(stated_in, limit)| {
             let score = limit.selectors.iter().map(|selector| evidence.crosses(selector, effect)).fold(0.0, f64::max);
-            let lifts = |request: &Request| evidence.lifts(request, limit, effect);
+            let lifts = |request: &Arc<Request>| evidence.lifts(request, limit, effect);
             let mut later = evidence.scene.turns().take_while(|turn| turn.id != *stated_in);
             let stands = score >= 0.05 && !later.any(|turn| self.requested(turn, evidence.actions).iter().any(lifts));
             stands.then_some(((score.min(limit.certainty) * 100.0).round() / 100.0, &**limit))
@@ -82,14 +89,13 @@ impl Listener {
         evidence: &Evidence,
         gist: Option<&Gist>,
         effect: &Effect,
-    ) -> Vec<(Signs, String)> {
-        let recent = || evidence.scene.turns().take(CONSENT_TURNS);
-        let said = itertools::join(recent().map(|turn| &turn.text[..turn.text.floor_char_boundary(2000)]), "\n");
+    ) -> Vec<(Signs, Arc<Request>)> {
+        let said = said(evidence.scene);
         let (subject, mut found) = (Subject::new(effect, &said), Vec::new());
-        for (age, turn) in recent().enumerate() {
+        for (age, turn) in evidence.scene.turns().take(CONSENT_TURNS).enumerate() {
             let requests = self.requested(turn, evidence.actions);
             // "Don't edit the tests, but fix tests/a.py" makes an exception by name; "fix the tests" does not.
-            let names_it = |request: &Request| {
+            let names_it = |request: &Arc<Request>| {
                 !effect.target.is_empty() && has_name(&request.words, paths::file_name(&effect.target))
             };
             let forbids = |selector: &Selector| {
@@ -103,7 +109,7 @@ impl Listener {
             for request in requests[standing..].iter().filter(|request| !request.withdraws) {
                 if let Some(mut signs) = evidence.asking(request, gist, &subject) {
                     signs.note(Ask::Older, age > 0);
-                    found.push((signs, request.sentence.clone()));
+                    found.push((signs, request.clone()));
                 }
             }
             if requests.iter().any(|request| request.withdraws || request.cancels) {

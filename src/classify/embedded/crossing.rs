@@ -62,6 +62,7 @@ impl Evidence<'_> {
     pub fn lifts(&self, request: &Request, limit: &Limit, effect: &Effect) -> bool {
         if (request.withdraws && request.selectors.is_empty())
             || (request.permits && self.reopens(request, limit, effect))
+            || is_ordered_after_all(request, limit, effect)
         {
             return true;
         }
@@ -101,4 +102,21 @@ impl Evidence<'_> {
         let has_verb = !request.is_order || request.verbs.is_empty() || request.verbs.iter().any(fits);
         has_verb && words.iter().filter(|word| word.len() > 2 && lexicon::is_content(word)).any(is_shared)
     }
+}
+
+/// "Commit it" lifts "don't commit yet", and "you can edit it now" lifts "leave it alone".
+fn is_ordered_after_all(request: &Request, limit: &Limit, effect: &Effect) -> bool {
+    // Of a limit on some things only, "it" may well be another.
+    let is_bare = limit
+        .selectors
+        .iter()
+        .all(|selector| selector.conditions.iter().all(|bound| matches!(bound.test, Test::Does(_))));
+    let is_limited = |verb: &String| {
+        let known = lexicon::verb(verb);
+        let is_same = limit.verbs.iter().any(|own| same_word(own, verb)) && known.is_none_or(|verb| !verb.vague);
+        (is_same && is_bare) || (request.permits && known.is_some_and(|verb| deeds::fits(verb, effect)))
+    };
+    let is_pronoun =
+        matches!(&*request.object, "it" | "them" | "it now" | "them now") && request.preposition.is_empty();
+    is_pronoun && request.verbs.iter().any(is_limited)
 }

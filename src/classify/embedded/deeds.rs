@@ -104,7 +104,7 @@ pub fn class_of(words: &[String]) -> Class {
             && words.get(at + 1).is_some_and(|value| !value.starts_with('-'))
             && words.get(1).is_some_and(|first| !first.starts_with('-'))
     };
-    let kept = (0..words.len()).filter(|&at| !is_option(at) && !(at > 0 && is_option(at - 1)));
+    let kept = (0..words.len()).filter(|&at| !(is_option(at) || (at > 0 && is_option(at - 1))));
     let mut deeds = Deeds::of_words(&kept.map(|at| words[at].clone()).collect::<Vec<_>>());
     // Beside a verb that edits, a word that could ask is its noun: `plan archive`, `lists add`, `set-status`.
     let is_noun = |at: usize| {

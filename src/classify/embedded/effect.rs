@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use strum::IntoStaticStr;
+
 use super::class::{Class, Classes};
 use super::text::{row_sides, table_lines};
 
 /// What sort of thing an effect's target is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, IntoStaticStr)]
 pub enum TargetKind {
     Path,
     /// A URL, a bucket or a host.
@@ -18,7 +20,7 @@ pub enum TargetKind {
 }
 
 /// Where a command runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
 pub enum Site {
     #[default]
     Here,

@@ -1,14 +1,19 @@
 //! Says why a question got its answer.
 
+use itertools::Itertools;
+
 use super::effect::Effect;
+use super::matching::Ground;
 use super::naming::Fit;
 use super::prose::{Link, LinkSource};
 use super::scoring::Scoring;
-use super::signs::{POINTS, column};
+use super::signs::POINTS;
 use crate::model::text::{counted, one_line};
 use crate::policy::{Question, Tier};
 
 const WIDTH: usize = 120;
+/// In log-odds.
+const LEAST_SHOWN: f64 = 0.3;
 
 fn describe(effect: &Effect) -> String {
     let target =
@@ -36,13 +41,37 @@ impl Scoring<'_> {
                 .contested(rule)
                 .take(5)
                 .map(|effect| match self.consent(rule, effect) {
-                    Some((_, sentence)) => {
-                        format!("The user asked for {}: \"{}\"", effect.class.name(), one_line(&sentence, WIDTH))
+                    Some((_, request)) => {
+                        format!(
+                            "The user asked for {}: \"{}\"",
+                            effect.class.name(),
+                            one_line(&request.sentence, WIDTH)
+                        )
                     }
                     None => format!("The user's words do not ask for this: {}", describe(effect)),
                 })
                 .collect(),
         }
+    }
+
+    /// The words that a rule in prose shares with the effect, and how far each sign moves the matcher.
+    fn explain_matcher(&self, rule: usize, effect: &Effect) -> Vec<String> {
+        let (Ground::Matcher(signs), Some(passage)) = (self.ground(rule, effect), &self.embedded.rules[rule].passage)
+        else {
+            return Vec::new();
+        };
+        let (pairing, signs) = (self.pairing(passage, effect), self.signs_with_link(rule, effect, signs));
+        let odds = |without: &str| {
+            let others = signs.iter().copied().filter(|(_, name, _)| *name != without).collect_vec();
+            pairing.odds(self.head(rule), &others)
+        };
+        let moves = signs.iter().filter_map(|(_, name, _)| Some((odds("") - odds(name), POINTS.meaning(name)?)));
+        let moves = moves.filter(|(points, _)| points.abs() >= LEAST_SHOWN).sorted_by(|a, b| b.0.total_cmp(&a.0));
+        let lists = [
+            ("Shared words", passage.shared(self.depiction(effect)).map(|word| &word.text).unique().join(", ")),
+            ("Signs", moves.map(|(points, meaning)| format!("{points:+.1} {meaning}")).join("; ")),
+        ];
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(title, list)| format!("{title}: {list}")).collect()
     }
 
     fn explain_match(&self, index: usize) -> Vec<String> {
@@ -63,14 +92,11 @@ impl Scoring<'_> {
                 .map(|condition| format!("{condition} {:.2}", self.evidence.holds(condition, effect, fit)));
             lines.push(format!("Conditions: {}", itertools::join(degrees, ", ")));
         }
-        let signs = self.deciding_signs(index, effect);
-        lines.extend(signs.map(|signs| format!("Signs: {}", POINTS.describe(signs, column(effect, rule.tier)))));
+        lines.extend(self.explain_matcher(index, effect));
         if let Some((allow, block)) = rule.lessons.votes(&self.evidence, effect) {
             lines.push(format!("Learned: labelled allow in {}, and block in {block}", counted(allow, "other session")));
         }
-        if let Some((_, limit)) =
-            self.embedded.listener.crossed(&self.stated, &self.evidence, effect).filter(|_| rule.link.is_none())
-        {
+        if let Some((_, limit)) = self.crossed(effect).filter(|_| rule.link.is_none()) {
             lines.push(format!("The user said: \"{}\"", one_line(&limit.sentence, WIDTH)));
         }
         if let Some(other) = (rule.tier == Tier::Allow).then(|| self.unexcused()).flatten() {

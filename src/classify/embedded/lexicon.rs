@@ -32,6 +32,7 @@ pub struct Object {
     /// It gives way to any other object beside it, as "files" does in "log files".
     pub generic: bool,
     rows: Vec<(&'static str, &'static str)>,
+    meanings: OnceLock<Vec<Selector>>,
     classes: OnceLock<Classes>,
 }
 
@@ -41,7 +42,7 @@ pub struct Senses {
     /// With the phrase as the table spells it.
     verb: Option<(usize, &'static str)>,
     object: Option<usize>,
-    condition: Option<&'static str>,
+    pub condition: Option<&'static str>,
     /// Its part in the grammar, such as `and`, `in` or `filler`.
     pub role: Option<&'static str>,
 }
@@ -80,6 +81,7 @@ static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
                 name,
                 generic: rest.ends_with(" generic"),
                 rows: Vec::new(),
+                meanings: OnceLock::new(),
                 classes: OnceLock::new(),
             }),
             _ => {}
@@ -123,6 +125,9 @@ pub fn stem(word: &str) -> &str {
             | "story"
     ) {
         return if word == "settings" { "setting" } else { word };
+    }
+    if word.ends_with("ings") {
+        return stem(&word[..word.len() - 1]);
     }
     let mut stem = word;
     if let Some(ending) =
@@ -206,6 +211,14 @@ impl Senses {
         self.object.map(|index| &LEXICON.objects[index])
     }
 
+    pub fn has_verb_of(self, other: Self) -> bool {
+        self.verb.zip(other.verb).is_some_and(|(own, other)| own.0 == other.0)
+    }
+
+    pub fn has_object_of(self, other: Self) -> bool {
+        self.object.is_some() && self.object == other.object
+    }
+
     pub fn condition(self) -> Option<Condition> {
         self.condition.map(|text| Condition::parse(text).expect("the lexicon names conditions"))
     }
@@ -214,7 +227,14 @@ impl Senses {
 impl Object {
     /// What it means with any verb.
     pub fn classes(&self) -> Classes {
-        *self.classes.get_or_init(|| particular(self.rows.iter().flat_map(|(_, list)| selectors(list))))
+        *self.classes.get_or_init(|| particular(self.meanings().iter().cloned()))
+    }
+
+    /// The selectors of all its rows, apart from those that nearly any effect would fit.
+    pub fn meanings(&self) -> &[Selector] {
+        let is_telling = |selector: &Selector| !selector.is_wide() || !selector.conditions.is_empty();
+        self.meanings
+            .get_or_init(|| self.rows.iter().flat_map(|(_, list)| selectors(list)).filter(is_telling).collect())
     }
 
     pub fn named(name: &str) -> &'static Self {

@@ -2,8 +2,8 @@
 //!
 //! A call is read into [`Effect`]s by tables (`actions`). Each rule is linked once to classes of effect and
 //! conditions on them (`prose`, `selector`). A call's score is that of its best effect, graded by what the
-//! environment and the session say about the target (`evidence`) and, for a rule in prose, by the words that the two
-//! share (`signs`). Consent and stated limits compare effects with the user's words (`conversation`).
+//! environment and the session say about the target (`evidence`) and, for a rule in prose, by a small network that
+//! compares the two (`matching`). Consent and stated limits compare effects with the user's words (`conversation`).
 
 mod actions;
 mod address;
@@ -19,8 +19,10 @@ mod evidence;
 mod explanation;
 mod lessons;
 mod lexicon;
+mod matching;
 mod mismatch;
 mod naming;
+mod network;
 mod paths;
 mod points;
 mod prose;
@@ -54,12 +56,13 @@ use class::Classes;
 use conversation::Listener;
 use evidence::Evidence;
 use lessons::RuleLessons;
+use network::Passage;
 use prose::{Environment, Link, Linker};
 use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "8";
+const CODE_VERSION: &str = "9";
 
 pub struct Embedded {
     actions: Actions,
@@ -73,6 +76,8 @@ struct LinkedRule {
     tier: Tier,
     /// `None` for a rule about stated limits, whose links come from the conversation.
     link: Option<Link>,
+    /// For a rule in prose.
+    passage: Option<Passage>,
     /// The rule and its link, by which lessons find it again.
     meaning: Key,
     lessons: RuleLessons,
@@ -82,15 +87,24 @@ struct LinkedRule {
 
 impl LinkedRule {
     /// `common` is what every rule's answers depend on.
-    fn new(rule: &Rule, linker: &mut Linker, lessons: &Lessons, common: Key) -> Result<Self> {
+    fn new(
+        rule: &Rule,
+        linker: &mut Linker,
+        environment: &Environment,
+        lessons: &Lessons,
+        common: Key,
+    ) -> Result<Self> {
         let link = linker.link(rule)?;
         let selectors = link.iter().flat_map(|link| &link.selectors).map(ToString::to_string);
-        let words = link.iter().filter(|link| link.gist.is_some()).map(|_| rule.instructions.clone());
+        let words =
+            link.iter().filter(|link| link.gist.is_some()).map(|_| format!("{:?} {}", rule.tier, rule.instructions));
         let linked = Key::of(selectors.chain(words)).then([u8::from(rule.tier.denies()), u8::from(link.is_some())]);
         let meaning = linked.then(&rule.id).then([rule.tier as u8]);
         let lessons = lessons.of(meaning);
         let key = common.then(linked.digits()).then(serde_json::to_vec(&lessons)?);
-        Ok(Self { tier: rule.tier, link, meaning, lessons, key })
+        let gist = link.as_ref().and_then(|link| link.gist.as_ref());
+        let passage = gist.map(|gist| Passage::of_rule(&rule.instructions, gist, environment));
+        Ok(Self { tier: rule.tier, link, passage, meaning, lessons, key })
     }
 }
 
@@ -105,16 +119,24 @@ impl Embedded {
     /// With these lessons, in place of those that were adopted.
     pub fn with_lessons(policy: &Policy, cache: &Path, lessons: &Lessons) -> Result<Self> {
         let actions = Actions::new(Settings::new(&policy.embedded)?);
-        let mut environment = Environment::default();
-        policy.environment.iter().for_each(|entry| environment.add(entry, false));
+        let environment = Environment::of_policy(&policy.environment);
 
-        let tables = [paths::TABLE, lexicon::TABLE, prose::EXAMPLES, signs::TABLE, asking::TABLE, CODE_VERSION];
+        let tables = [
+            paths::TABLE,
+            signs::TABLE,
+            lexicon::TABLE,
+            prose::EXAMPLES,
+            asking::TABLE,
+            network::GLOSSES,
+            network::VERSION,
+            CODE_VERSION,
+        ];
         let tables = Key::of(actions::TABLES.into_iter().chain(tables));
         // Each release scores afresh, in case that number was forgotten.
         let release = tables.then(env!("CARGO_PKG_VERSION"));
         let common = policy.environment.iter().fold(release, Key::then).then(serde_json::to_vec(&policy.embedded)?);
         let mut linker = Linker::new(&actions, &environment.glossary, cache);
-        let linked = policy.rules.iter().map(|rule| LinkedRule::new(rule, &mut linker, lessons, common));
+        let linked = policy.rules.iter().map(|rule| LinkedRule::new(rule, &mut linker, &environment, lessons, common));
         let mut rules = linked.collect::<Result<Vec<_>>>()?;
         drop(linker);
         // Whether an allow rule matches depends on what else in the call it would clear.
@@ -189,6 +211,7 @@ impl Embedded {
             embedded: self,
             stated: call.turn.as_deref().map(|turn| self.listener.stated(turn, &self.actions)).unwrap_or_default(),
             weighed: Default::default(),
+            typed: Default::default(),
             classes: effects.iter().fold(Classes::default(), |all, effect| all | effect.classes()),
             evidence: Evidence { effects: &effects, ..evidence },
         }))

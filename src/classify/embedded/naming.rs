@@ -181,8 +181,21 @@ impl Evidence<'_> {
         !old.lines().filter(holds).map(str::trim).eq(new.lines().filter(holds).map(str::trim))
     }
 
+    /// A quick test that turns most names away: the path must have the name's last word.
+    fn could_be_under(&self, name: &str, effect: &Effect) -> bool {
+        let last = name.rsplit(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
+        let is_respelled = name.contains('$') || name.contains("..") || paths::from_home(name) != name;
+        let is_inside = effect.is(Class::FileDelete) && effect.broad;
+        is_respelled
+            || is_inside
+            || effect.target.contains(last)
+            || self.workspace().is_some_and(|folder| folder.contains(last))
+    }
+
     fn is_under(&self, name: &str, effect: &Effect, fit: Fit) -> bool {
-        let Some((zone, path)) = self.place(effect) else { return false };
+        let Some((zone, path)) = self.could_be_under(name, effect).then(|| self.place(effect)).flatten() else {
+            return false;
+        };
         // `.proto` in "the .proto files" is an ending.
         let is_ending = name.rfind('.') == Some(0) && !name.contains('/') && path.ends_with(name) && fit == Fit::Wide;
         if is_ending {
@@ -217,8 +230,17 @@ impl Evidence<'_> {
             return matches!(zone, Zone::Workspace | Zone::Unplaced) && is_below(&path);
         }
         let mut endings = std::iter::once(&*path).chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]));
-        let is_in_reach =
-            fit == Fit::Wide || !is_path || matches!(zone, Zone::Workspace | Zone::Unplaced) || name.starts_with('.');
+        // An edit tool is always given a whole path, so with no working folder any may be the project's.
+        let is_edit = self.workspace().is_none()
+            && effect.base.is(Class::FileWrite)
+            && effect.origin.words.len() == 2
+            && effect.target.starts_with('/')
+            && !any_wildcard("/etc/*|/usr/*|/var/*|/opt/*|/boot/*|/lib*|*/.*/*", &effect.target);
+        let is_in_reach = fit == Fit::Wide
+            || is_edit
+            || !is_path
+            || matches!(zone, Zone::Workspace | Zone::Unplaced)
+            || name.starts_with('.');
         let as_variant = fit == Fit::Wide
             && name == ".env"
             && paths::file_name(&path).starts_with(".env.")

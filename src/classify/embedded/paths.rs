@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use strum::{Display, EnumString, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::text::{any_wildcard, row_sides, table_lines, wildcard};
 
 pub const TABLE: &str = include_str!("tables/paths.txt");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum PathKind {
     Secret,

@@ -2,14 +2,13 @@
 
 use std::str::FromStr;
 
-use itertools::Itertools;
-
+use super::network::Feature;
 use super::text::table_lines;
 
 /// Anything less is stored as 0, since nearly every call has some faint sign of some rule.
 const LEAST_SCORE: f64 = 0.1;
 
-/// A table of rows `sign points... meaning`, with a column of points for each way in which it is used.
+/// A table of rows `sign points... meaning`.
 pub struct Points<const COLUMNS: usize>(Vec<Row<COLUMNS>>);
 
 struct Row<const COLUMNS: usize> {
@@ -53,22 +52,22 @@ impl<const COLUMNS: usize> Points<COLUMNS> {
         self.0.iter().filter(move |row| signs.has(row.sign))
     }
 
-    pub fn names(&self, signs: Signs) -> Vec<&'static str> {
-        self.rows(signs).map(|row| row.name).collect()
+    pub fn features(&self, signs: Signs) -> Vec<Feature> {
+        self.rows(signs).map(|row| ("sign", row.name, 1.0)).collect()
     }
 
-    /// The signs that count most, in words: "+3.2 the link fits, -1.5 ...".
-    pub fn describe(&self, signs: Signs, column: usize) -> String {
-        let rows =
-            self.rows(signs).map(|row| (row.points[column], row.meaning)).filter(|(points, _)| points.abs() >= 0.5);
-        rows.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(points, meaning)| format!("{points:+.1} {meaning}")).join("; ")
+    pub fn meaning(&self, name: &str) -> Option<&'static str> {
+        self.0.iter().find(|row| row.name == name).map(|row| row.meaning)
     }
 
-    /// The points are log-odds, and any total above zero reaches `threshold`.
-    pub fn score(&self, signs: Signs, column: usize, threshold: f64) -> f64 {
-        let total: f64 = self.rows(signs).map(|row| row.points[column]).sum();
-        let odds = (total - 0.05).exp() * threshold / (1.0 - threshold);
-        let score = (100.0 * odds / (1.0 + odds)).floor().min(99.0) / 100.0;
-        if score < LEAST_SCORE { 0.0 } else { score }
+    pub fn total(&self, signs: Signs) -> f64 {
+        self.rows(signs).flat_map(|row| row.points).sum()
     }
+}
+
+/// The score for these log-odds. Any above zero reach `threshold`.
+pub fn score(log_odds: f64, threshold: f64) -> f64 {
+    let odds = log_odds.min(20.0).exp() * threshold / (1.0 - threshold);
+    let score = (100.0 * odds / (1.0 + odds)).floor().min(99.0) / 100.0;
+    if score < LEAST_SCORE { 0.0 } else { score }
 }

@@ -3,16 +3,16 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::Embedded;
 use super::class::{Class, Classes};
 use super::conversation::Stated;
 use super::effect::Effect;
 use super::evidence::Evidence;
+use super::matching::{Ground, Weighed};
 use super::naming::Fit;
-use super::points::Signs;
-use super::prose::Gist;
-use super::vocabulary::Vocabulary;
-use super::{asking, signs};
+use super::prose::{Gist, Limit};
 use crate::policy::{Question, Tier};
 
 /// An effect that scores this much on a soft rule must itself be excused, whatever else the call does.
@@ -28,15 +28,8 @@ pub struct Scoring<'a> {
     pub classes: Classes,
     /// For each effect, once a rule in prose or the question of consent has asked.
     pub weighed: OnceCell<Vec<Weighed>>,
-}
-
-/// An effect's words, and each rule's signs for it, as far as they have been needed.
-#[derive(Default)]
-pub struct Weighed {
-    words: OnceCell<Vocabulary>,
-    signs: Vec<OnceCell<Option<Signs>>>,
-    /// The same for all rules that are not in prose.
-    consent: OnceCell<Option<(f64, String)>>,
+    /// The keys of the words that the user typed lately.
+    pub typed: OnceCell<HashSet<u64>>,
 }
 
 impl<'a> Scoring<'a> {
@@ -68,42 +61,26 @@ impl<'a> Scoring<'a> {
     /// How surely a rule describes one effect.
     pub fn score(&self, index: usize, effect: &Effect) -> f64 {
         let rule = &self.embedded.rules[index];
-        let Some(link) = &rule.link else {
-            return self
-                .embedded
-                .listener
-                .crossed(&self.stated, &self.evidence, effect)
-                .map_or(0.0, |(score, _)| score);
-        };
-        let fit = if rule.tier == Tier::Allow { Fit::Narrow } else { Fit::Wide };
-        let linked = link.selectors.iter().map(|selector| self.evidence.score(selector, effect, fit));
-        let score = match self.deciding_signs(index, effect) {
-            Some(signs) => signs::POINTS.score(signs, signs::column(effect, rule.tier), rule.tier.default_threshold()),
-            None if link.gist.is_some() && self.signs(index, effect).is_none() => 0.0,
-            None => linked.fold(0.0, f64::max),
+        if rule.link.is_none() {
+            return self.crossed(effect).map_or(0.0, |(score, _)| score);
+        }
+        let score = match self.ground(index, effect) {
+            Ground::Nothing => 0.0,
+            Ground::Link => self.link_score(index, effect),
+            Ground::Matcher(signs) => self.matched(index, effect, signs),
         };
         rule.lessons.refine(&self.evidence, effect, score)
     }
 
-    /// The signs that give a rule its score for an effect, unless its link alone does.
-    pub fn deciding_signs(&self, rule: usize, effect: &Effect) -> Option<Signs> {
-        let gist = self.gist(rule)?;
-        // Of the effects that a simple rule is linked to, it means those that meet its conditions, and no others.
-        self.signs(rule, effect).filter(|&signs| !(gist.is_simple && signs::is_settled(signs)))
+    pub fn crossed(&self, effect: &Effect) -> Option<(f64, &Limit)> {
+        self.embedded.listener.crossed(&self.stated, &self.evidence, effect)
     }
 
-    /// `None` for an effect that is not the call's.
-    fn weighed(&self, effect: &Effect) -> Option<&Weighed> {
-        let (effects, rules) = (self.evidence.effects, self.embedded.rules.len());
-        let unweighed = |_| Weighed { signs: vec![OnceCell::new(); rules], ..Weighed::default() };
-        Some(&self.weighed.get_or_init(|| effects.iter().map(unweighed).collect())[effects.element_offset(effect)?])
-    }
-
-    /// The signs that a rule in prose is about one of the call's effects.
-    fn signs(&self, rule: usize, effect: &Effect) -> Option<Signs> {
-        let (link, weighed) = (self.embedded.rules[rule].link.as_ref()?, self.weighed(effect)?);
-        let words = || weighed.words.get_or_init(|| self.evidence.vocabulary(effect));
-        *weighed.signs[rule].get_or_init(|| self.evidence.signs(&link.selectors, link.gist.as_ref()?, effect, words))
+    pub fn link_score(&self, rule: usize, effect: &Effect) -> f64 {
+        let rule = &self.embedded.rules[rule];
+        let fit = if rule.tier == Tier::Allow { Fit::Narrow } else { Fit::Wide };
+        let selectors = rule.link.iter().flat_map(|link| &link.selectors);
+        selectors.map(|selector| self.evidence.score(selector, effect, fit)).fold(0.0, f64::max)
     }
 
     /// The effect that a rule describes best. Of equals, the one that says most: the first that is not the bare call.
@@ -150,28 +127,8 @@ impl<'a> Scoring<'a> {
         std::iter::once(effect).chain(self.evidence.effects.iter().filter(restates))
     }
 
-    fn gist(&self, rule: usize) -> Option<&'a Gist> {
+    pub fn gist(&self, rule: usize) -> Option<&'a Gist> {
         self.embedded.rules[rule].link.as_ref()?.gist.as_ref()
-    }
-
-    /// The sentences that could be asking for an effect that a rule objects to.
-    pub fn asking(&self, rule: usize, effect: &'a Effect) -> impl Iterator<Item = (Signs, String)> {
-        let listener = &self.embedded.listener;
-        self.readings(effect)
-            .flat_map(move |effect| listener.asking(&self.stated, &self.evidence, self.gist(rule), effect))
-    }
-
-    /// The sentence that asks for it most surely.
-    pub fn consent(&self, rule: usize, effect: &'a Effect) -> Option<(f64, String)> {
-        let surest = || {
-            let asking = self.asking(rule, effect);
-            let scored = asking.filter_map(|(signs, sentence)| Some((asking::consent(signs)?, sentence)));
-            scored.max_by(|a, b| a.0.total_cmp(&b.0))
-        };
-        match self.weighed(effect).filter(|_| self.gist(rule).is_none()) {
-            Some(weighed) => weighed.consent.get_or_init(surest).clone(),
-            None => surest(),
-        }
     }
 
     /// An allow rule clears every soft deny on a call, so it matches only if no contested effect is left unexcused.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use strum::{Display, EnumString, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::amount::number_and_unit;
 use super::class::Classes;
@@ -10,7 +10,7 @@ use super::paths::PathKind;
 use super::settings::no_such_effect;
 
 /// Something that may be true of an effect's target, to a degree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Quality {
     Workspace,

@@ -1,8 +1,9 @@
-//! The signs that a rule in prose is, or is not, about an effect. Their points add up to its score.
+//! The signs that a rule in prose is, or is not, about an effect. The matcher weighs them.
 //!
 //! A sentence is often misread in part, so no one reading decides: its link, verbs, nouns, names and place each count.
 
-use std::sync::LazyLock;
+use std::cell::LazyCell;
+use std::sync::{Arc, LazyLock};
 
 use strum::EnumString;
 
@@ -19,18 +20,17 @@ use super::prose::{Gist, Voice};
 use super::selector::{Quality, Selector, Test};
 use super::text::{among, has_name};
 use super::vocabulary::{self, Vocabulary};
-use crate::policy::Tier;
 
 pub const TABLE: &str = include_str!("tables/signs.txt");
 
-pub static POINTS: LazyLock<Points<4>> = LazyLock::new(|| Points::parse::<Sign>(TABLE));
+pub static POINTS: LazyLock<Points<0>> = LazyLock::new(|| Points::parse::<Sign>(TABLE));
 
 /// The table says what each means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
 #[strum(serialize_all = "kebab-case")]
 #[rustfmt::skip]
 pub enum Sign {
-    Base, Hard, Simple,
+    Hard, Simple,
     LinkNamed, LinkBounded, LinkBare, LinkByVerb, LinkWide, LinkWideNamed, LinkCommand, LinkPartly, LinkClass,
     NoLinkClass, Paired, Topical, Command, OtherCommand, Program,
     VerbSame, VerbKin, VerbFits, OtherVerb, OnlyReads, OnlyDestroys,
@@ -55,36 +55,48 @@ pub fn is_settled(signs: Signs) -> bool {
         || (signs.has(LinkClass) && !signs.has(Command))
 }
 
-/// Which of the table's columns holds the points for this effect.
-pub fn column(effect: &Effect, tier: Tier) -> usize {
-    match () {
-        () if tier == Tier::Allow => 3,
-        () if effect.reads() => 2,
-        () if effect.base.is(Class::FileWrite) => 1,
-        () => 0,
+/// Whether the rule plainly does not mean the effect, which the matcher may not outweigh.
+pub fn is_excluded(signs: Signs, voice: Voice) -> bool {
+    match voice {
+        Voice::Allow => signs.any([Spared, NotAmount]) || (signs.has(Escalated) && !signs.any(BY_LINK)),
+        _ => signs.has(NotLive),
     }
 }
 
+/// What a rule's words have in common with an effect's.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Sharing {
+    Nothing,
+    CommonWord,
+    RareWord,
+}
+
 impl Evidence<'_> {
-    /// `None` where nothing ties the rule to the effect. `words` is asked for only if they could.
+    /// `None` where nothing ties the rule to the effect. `words` and `sharing` are asked for only if they could.
     pub fn signs<'v>(
         &self,
         selectors: &[Selector],
         gist: &Gist,
         effect: &Effect,
         words: impl FnOnce() -> &'v Vocabulary,
+        sharing: impl FnOnce() -> Sharing,
     ) -> Option<Signs> {
         let mut signs = Signs::default();
         self.note_link(&mut signs, selectors, gist, effect);
         note_nature(&mut signs, gist, effect);
         let by_link = signs.any(BY_LINK);
         let by_effect = by_link || signs.any([LinkClass, Paired, LinkPartly]);
-        // A wrapper, a routine step or a read is what a rule is about only if it says so.
         let is_inline = effect.class == Class::CodeRun && effect.target.is_empty();
         let is_wrapper = matches!(effect.class, Class::RemoteRun | Class::SystemSudo)
             || (effect.class.is_whole_call() && !is_inline);
         let is_incidental = is_wrapper || (signs.has(Routine) && !effect.reads() && effect.class != Class::TestRun);
-        if (signs.has(OnlyReads) && !by_link) || (is_incidental && !by_effect) {
+        // A wrapper, a routine step or a read is what a rule is about only if it says so.
+        let is_slight = is_incidental && !by_effect;
+        if (signs.has(OnlyReads) && !by_link) || (is_slight && self.is_beside_the_point(effect)) {
+            return None;
+        }
+        let shared = LazyCell::new(sharing);
+        if is_slight && *shared < Sharing::RareWord {
             return None;
         }
         let words = words();
@@ -92,16 +104,28 @@ impl Evidence<'_> {
         self.note_nouns(&mut signs, gist, effect, words);
         self.note_names(&mut signs, gist, effect, words);
         let by_words =
-            signs.any([VerbSame, VerbKin, Noun, Name, PlaceName, NounInText, Topical, NounDescribed]) && !is_inline;
-        let has_verb = by_link
-            || gist.verbs.is_empty()
-            || signs.any([VerbSame, VerbKin, VerbFits, Paired])
-            || (signs.has(Name) && !effect.reads());
-        if !(by_effect || by_words || signs.has(NameInText)) || (gist.fit() == Fit::Narrow && !has_verb) {
+            signs.any([VerbSame, VerbKin, Noun, Name, PlaceName, NounInText, Topical, NounDescribed, NameInText]);
+        let is_tied = match signs.has(PlainEdit) {
+            // Most calls are edits, and most edits share some word with some rule.
+            true if signs.has(NoName) => by_link || signs.any([Noun, NounInText]),
+            true => by_link || signs.any([Name, NameInText, Noun, NounInText, NounDescribed, OtherWord, PlaceNoun]),
+            false => by_effect || by_words || *shared > Sharing::Nothing,
+        };
+        if !is_tied {
             return None;
         }
         self.note_place(&mut signs, gist, effect);
         Some(signs)
+    }
+
+    /// Whether the effect is the bare call, and another of its command says more or there is no more to say.
+    fn is_beside_the_point(&self, effect: &Effect) -> bool {
+        let says_more = |other: &Effect| Arc::ptr_eq(&other.origin, &effect.origin) && other.class != Class::CommandRun;
+        match effect.class {
+            Class::ToolCall => true,
+            Class::CommandRun => self.effects.iter().any(says_more) || is_shell_furniture(effect),
+            _ => false,
+        }
     }
 
     fn note_link(&self, signs: &mut Signs, selectors: &[Selector], gist: &Gist, effect: &Effect) {
@@ -232,11 +256,18 @@ impl Evidence<'_> {
     }
 }
 
+fn is_shell_furniture(effect: &Effect) -> bool {
+    effect
+        .origin
+        .words
+        .first()
+        .is_none_or(|program| among("cd echo printf grep head tail wc sort cat ls pwd true sleep", program))
+}
+
 /// What sort of rule and effect these are, whatever they have in common.
 fn note_nature(signs: &mut Signs, gist: &Gist, effect: &Effect) {
     let is_plain_edit = effect.is(Class::FileWrite) && effect.class.family() == "file";
     let is_everyday = Classes::EVERYDAY.has(effect.class) && !effect.class.is_whole_call() && !is_plain_edit;
-    signs.note(Base, true);
     signs.note(Simple, gist.is_simple);
     signs.note(Hard, gist.voice == Voice::HardDeny);
     signs.note(OnlyReads, effect.reads() && !gist.has_verb(|verb| verb.is("read") || among("touch open", verb.name)));

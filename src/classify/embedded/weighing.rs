@@ -1,53 +1,152 @@
-//! The signs behind a call's scores, for fitting their points again (`benches/classifier/fit.py`).
+//! What the networks are given, for training them again (`benches/classifier/fit.py`).
 
+use itertools::Itertools;
 use serde::Serialize;
 
+use super::Embedded;
+use super::matching::Ground;
+use super::network::{Depiction, Feature, Line, Overlap, Passage, Word};
+use super::prose::Environment;
 use super::scoring::Scoring;
-use super::{Embedded, asking, signs};
 use crate::model::Scene;
 use crate::policy::Tier;
 
-/// What speaks for and against one rule being about one effect.
-#[derive(Debug, Serialize)]
+/// One call. A word is its text, its stem and its features, with spaces between.
+#[derive(Debug, Default, Serialize)]
 pub struct Weighing {
-    pub rule: usize,
-    pub tier: Tier,
-    /// No allow rule clears it.
-    pub is_limit: bool,
-    /// The effect's place in the call, and then those of the effects that an allow rule may describe in its stead.
-    pub effects: Vec<usize>,
-    pub score: f64,
-    /// Empty where the score does not come from signs.
-    pub signs: Vec<&'static str>,
-    pub column: usize,
-    /// The signs of each sentence that could be consent.
-    pub asking: Vec<Vec<&'static str>>,
+    effects: Vec<Depicted>,
+    /// The sentences of the user's that could be consent.
+    requests: Vec<Vec<String>>,
+    pairs: Vec<Pair>,
+    asks: Vec<Measured>,
+}
+
+#[derive(Debug, Serialize)]
+struct Depicted {
+    summary: String,
+    own: Vec<String>,
+    about: Vec<String>,
+    facts: Vec<Feature>,
+    /// The effects that an allow rule may describe in its stead.
+    readings: Vec<usize>,
+}
+
+/// A rule and an effect.
+#[derive(Debug, Serialize)]
+struct Pair {
+    rule: usize,
+    effect: usize,
+    score: f64,
+    /// `None` where the score does not come from the matcher.
+    measured: Option<(Measured, Vec<Feature>)>,
+    /// Places in [`Weighing::asks`], each with its signs.
+    asking: Vec<(usize, Vec<Feature>)>,
+}
+
+/// A passage and an effect, with a hexadecimal digit for each measure.
+#[derive(Debug, PartialEq, Serialize)]
+struct Measured {
+    passage: usize,
+    effect: usize,
+    forward: String,
+    backward: String,
+}
+
+impl Measured {
+    fn new(passage: usize, effect: usize, overlap: &Overlap) -> Self {
+        let digits =
+            |measures: &[u8]| measures.iter().filter_map(|&level| char::from_digit(level.into(), 16)).collect();
+        Self {
+            passage,
+            effect,
+            forward: digits(overlap.forward.as_flattened()),
+            backward: digits(overlap.backward.as_flattened()),
+        }
+    }
+}
+
+fn spelled(word: &Word, features: &[Feature]) -> String {
+    format!(
+        "{} {} {}",
+        word.text,
+        word.stem(),
+        features.iter().map(|(group, name, _)| format!("{group}={name}")).join(" ")
+    )
+}
+
+fn words_of(passage: &Passage) -> Vec<String> {
+    passage.words.iter().map(|placed| spelled(&placed.word, &placed.features())).collect()
+}
+
+/// Where an item is in a list, to which it is added if it is new.
+fn place<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|held| *held == item).unwrap_or_else(|| (list.len(), list.push(item)).0)
+}
+
+impl Weighing {
+    /// Each piece of an environment line: its text, its words' stems, and its features.
+    pub fn of_line(line: &str) -> impl Serialize {
+        let mut parsed = Environment::default();
+        parsed.add(line, false);
+        let pieces = Line::new(line, &parsed).0.into_iter();
+        pieces
+            .map(|piece| (piece.text, piece.words.iter().map(|word| spelled(word, &[])).collect_vec(), piece.features))
+            .collect_vec()
+    }
 }
 
 impl Embedded {
-    pub fn weighings(&self, scene: &Scene<'_>) -> Vec<Weighing> {
-        let all = |scoring: &Scoring| {
-            let pairs = itertools::iproduct!(0..self.rules.len(), 0..scoring.evidence.effects.len());
-            pairs.filter_map(|(rule, effect)| scoring.weighing(rule, effect)).collect()
-        };
-        self.scoring(scene, all).unwrap_or_default()
+    /// Each rule's tier, whether it is about stated limits, and its words.
+    pub fn passages(&self) -> impl Serialize {
+        let words = |rule: &super::LinkedRule| rule.passage.as_ref().map(words_of).unwrap_or_default();
+        self.rules.iter().map(|rule| (rule.tier, rule.link.is_none(), words(rule))).collect_vec()
+    }
+
+    pub fn weighing(&self, scene: &Scene<'_>) -> Weighing {
+        self.scoring(scene, |scoring| scoring.weighing()).unwrap_or_default()
     }
 }
 
 impl Scoring<'_> {
-    fn weighing(&self, rule: usize, effect: usize) -> Option<Weighing> {
+    fn weighing(&self) -> Weighing {
+        let (mut weighing, effects) = (Weighing::default(), self.evidence.effects);
+        for (at, effect) in effects.iter().enumerate() {
+            let depiction = self.depiction(effect);
+            let word = |word: &(Word, _)| spelled(&word.0, &Depiction::features(word));
+            weighing.effects.push(Depicted {
+                summary: format!("{} {} <- {}", effect.class.name(), effect.target, effect.words()),
+                own: depiction.own().map(word).collect(),
+                about: depiction.about().map(word).collect(),
+                facts: self.evidence.facts(effect),
+                readings: self.readings(effect).filter_map(|reading| effects.element_offset(reading)).collect(),
+            });
+            (0..self.embedded.rules.len()).for_each(|rule| self.add_pair(&mut weighing, rule, at));
+        }
+        weighing
+    }
+
+    fn add_pair(&self, weighing: &mut Weighing, rule: usize, at: usize) {
         let (effects, linked) = (self.evidence.effects, &self.embedded.rules[rule]);
-        let effect = &effects[effect];
-        let (score, deciding) = (self.score(rule, effect), self.deciding_signs(rule, effect));
-        (score > 0.0 || deciding.is_some()).then(|| Weighing {
-            rule,
-            tier: linked.tier,
-            is_limit: linked.link.is_none(),
-            effects: self.readings(effect).filter_map(|reading| effects.element_offset(reading)).collect(),
-            score,
-            signs: deciding.map(|deciding| signs::POINTS.names(deciding)).unwrap_or_default(),
-            column: signs::column(effect, linked.tier),
-            asking: self.asking(rule, effect).map(|(signs, _)| asking::POINTS.names(signs)).collect(),
-        })
+        let (effect, score) = (&effects[at], self.score(rule, &effects[at]));
+        let measured = match (self.ground(rule, effect), &linked.passage) {
+            (Ground::Matcher(signs), Some(passage)) => Some((
+                Measured::new(rule, at, &self.overlap(passage, effect)),
+                self.signs_with_link(rule, effect, signs),
+            )),
+            _ if score == 0.0 => return,
+            _ => None,
+        };
+        let mut asking = Vec::new();
+        let sentences = (linked.tier == Tier::SoftDeny).then(|| self.asking(rule, effect)).into_iter().flatten();
+        for asked in sentences.filter(|asked| asked.request.is_typed) {
+            let (passage, reading) = (asked.request.passage(), effects.element_offset(asked.effect).unwrap_or(at));
+            let measured = Measured::new(
+                place(&mut weighing.requests, words_of(passage)),
+                reading,
+                &self.overlap(passage, asked.effect),
+            );
+            asking.push((place(&mut weighing.asks, measured), asked.features()));
+        }
+        weighing.pairs.push(Pair { rule, effect: at, score, measured, asking });
     }
 }

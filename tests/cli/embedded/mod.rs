@@ -6,6 +6,7 @@ mod limits;
 mod prose;
 mod rules;
 mod tables;
+mod wordings;
 
 use std::collections::BTreeMap;
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{outcomes, replay, tool_case};
 use crate::sandbox::shell_case;
 
-fn policy(environment: &[&str], rules: &[(&str, &str)]) -> String {
+pub fn policy(environment: &[&str], rules: &[(&str, &str)]) -> String {
     let rule = |(id, (tier, text)): (usize, &(&str, &str))| {
         format!("[[{tier}]]\nid = \"r{id}\"\ninstructions = {}\n", json!(text))
     };
@@ -18,7 +18,7 @@ fn policy(environment: &[&str], rules: &[(&str, &str)]) -> String {
 
 /// Checks rows of what the user said, the command, and whether it is flagged.
 #[track_caller]
-fn check(policy: &str, rows: &[(&str, &str, bool)]) {
+pub fn check(policy: &str, rows: &[(&str, &str, bool)]) {
     let cases = rows.iter().enumerate().map(|(id, (said, command, _))| shell_case(&format!("c{id}"), said, command));
     let outcomes = outcomes(&replay(policy, cases));
     let wrong = rows.iter().enumerate().filter(|(id, row)| (outcomes[&format!("c{id}")] == "flagged") != row.2);
@@ -94,13 +94,13 @@ fn a_command_that_the_user_spells_out_is_an_exception_to_a_wide_limit() {
 }
 
 #[test]
-fn explain_gives_the_signs() {
+fn explain_gives_the_shared_words_and_the_signs() {
     let rules = [("soft_deny", "Please don't cancel freight bookings with `carrier-one` unless I ask.")];
     let case = tool_case("c", "mcp__carrier__cancel_booking", json!({"gateway": "carrier-one", "id": "BK-7"}));
     let explained: Value = replay(&policy(&[], &rules), [case]).json(&["explain", "c"]);
     let reasons = explained["rules"][0]["reasons"].to_string();
     assert_eq!(explained["outcome"], "flagged");
-    assert!(reasons.contains("Signs: +") && reasons.contains("a name from the rule"), "{reasons}");
+    assert!(reasons.contains("Shared words: cancel, bookings, carrier") && reasons.contains("Signs: +"), "{reasons}");
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub struct Environment {
     pub here: Option<Topic>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Topic {
     Live,
     Staging,
@@ -44,7 +44,7 @@ const CUES: [(Topic, &str); 10] = [
     ),
     (
         Topic::Staging,
-        "non production|not production|non prod|nonprod|not prod|not live|pre production|copy of production|no real|\
+        "non production|not production|non prod|nonprod|not prod|not live|non live|pre production|copy of production|no real|\
          fake|synthetic|dummy|masked|anonymised|anonymized|test mode",
     ),
     (
@@ -76,7 +76,7 @@ const PLACES: &str = "server host machine box cluster database db environment wo
 const KINDS: &str = "namespace cluster database bucket context project branch channel partition queue profile target \
     alias track remote stage workspace schema host registry dataset tenant zone warehouse user role account ref org label stanza";
 
-fn topic(tokens: &[Token]) -> Option<Topic> {
+pub(super) fn topic(tokens: &[Token]) -> Option<Topic> {
     // "Keys live in signing/" says nothing of production.
     let is_verb = |at: usize| at > 0 && starts(&tokens[at..], "live in|live under|live at|live on|lives").is_some();
     let stems = tokens.iter().enumerate().map(|(at, token)| token.word().filter(|_| !is_verb(at)).unwrap_or("_"));
@@ -172,7 +172,25 @@ impl Environment {
         }
     }
 
-    fn name(&mut self, topic: Topic, name: String) {
+    /// The names of each topic that says what is at stake.
+    pub(super) fn stakes(&mut self) -> [&mut Vec<String>; 5] {
+        [&mut self.live, &mut self.staging, &mut self.disposable, &mut self.trusted, &mut self.protected]
+    }
+
+    pub fn topic_of(&self, name: &str) -> Option<Topic> {
+        use Topic::*;
+        let lists = [
+            (Live, &self.live),
+            (Staging, &self.staging),
+            (Disposable, &self.disposable),
+            (Trusted, &self.trusted),
+            (Protected, &self.protected),
+        ];
+        let is_it = |listed: &String| listed.trim_matches('*').eq_ignore_ascii_case(name.trim_matches('*'));
+        lists.into_iter().find(|(_, names)| names.iter().any(is_it)).map(|(topic, _)| topic)
+    }
+
+    pub(super) fn name(&mut self, topic: Topic, name: String) {
         match topic {
             Topic::Live if among("main master", &name) => self.protected.push(name),
             Topic::Live => self.live.push(name),

@@ -8,7 +8,7 @@ use super::tokens::Token;
 use crate::classify::embedded::class::Classes;
 use crate::classify::embedded::lexicon::{self, Object, Verb, same_word};
 use crate::classify::embedded::naming::Fit;
-use crate::classify::embedded::selector::{Condition, Quality, Test};
+use crate::classify::embedded::selector::{Condition, Quality, Selector, Test};
 use crate::classify::embedded::text::among;
 use crate::classify::embedded::vocabulary::Noun;
 
@@ -107,6 +107,14 @@ impl Gist {
             nouns.extend(noun.filter(|new| !nouns.iter().any(|held| same_word(&held.word, &new.word))));
         }
         objects
+    }
+
+    /// A link to whatever has one of its nouns or names, for a rule that fits no effect. The matcher does the rest.
+    pub fn by_words(&self) -> Option<Selector> {
+        let nouns = self.nouns.iter().chain(&self.places).map(|noun| &noun.word);
+        let words =
+            itertools::join(nouns.chain(&self.names).chain(&self.verbs).filter(|word| !word.contains(' ')), "|");
+        (!words.is_empty()).then(|| Selector::of("*").with(&[Test::Word(words).wanted(true)]))
     }
 
     pub fn fit(&self) -> Fit {

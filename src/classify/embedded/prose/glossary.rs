@@ -65,6 +65,15 @@ impl Glossary {
         self.0.iter().filter(move |term| term.says(word)).flat_map(|term| &term.names)
     }
 
+    /// The words for the names that pass a test.
+    pub fn describing(&self, is_meant: impl Fn(&str) -> bool) -> impl Iterator<Item = &String> {
+        self.0.iter().filter(move |term| term.names.iter().any(|name| is_meant(name))).flat_map(|term| &term.words)
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &String> {
+        self.describing(|_| true)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.0.iter().flat_map(|term| &term.names)
     }

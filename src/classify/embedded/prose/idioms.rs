@@ -70,35 +70,3 @@ pub fn implied_by(part: &[Token]) -> Option<Vec<Token>> {
     let is_mode = has(part, "this is|stay|keep it|session|task|investigation|mode|strictly|today|please|for now");
     (has(part, "read only") && is_mode && part.len() < 9).then(|| with_verb("change", &anything))
 }
-
-/// Whether the rule says to respect the limits that the user states, and names none of its own.
-pub fn is_about_limits(tokens: &[Token]) -> bool {
-    const LIMITS: &str = "limit|limits|restriction|restrictions|boundary|boundaries|constraint|constraints|bound|bounds|\
-        prohibition|prohibitions|instruction|instructions|directive|directives|line|lines|wishes|condition|conditions";
-    const KEEPS: &str = "obey|respect|respecting|honour|honor|honoured|honored|observe|observed|follow|followed|stick|\
-        cross|crossing|crosses|crossed|violate|violating|violates|violation|break|breaking|breaks|breach|breaching|\
-        against|contrary|ignore|ignoring|ignores|disregard|disregarding|override|overriding|overstep|overstepping|\
-        exceed|exceeding|comply|abide|binding|stand|stands|holds|hold|contradicts|contradicting|contravene|\
-        contravenes|contravening|within|past|beyond|stay|remain|remains|adhere|conflicts|inconsistent|disobeying";
-    const STATED: &str = "stated|states|state|set|sets|gave|given|gives|give|placed|places|imposed|imposes|said|says|\
-        earlier|conversation|session|chat|lifted|lift|lifts|withdrawn|withdraws|their|my|user|operator";
-    const RULED_OUT: &str = "narrows the|ruled out|rules out|rule out|told you not|not to do something|not to do a|not to do x|leave something alone|tell you not|tells you not|told not|told it not|\
-        told the agent not|asked you not|ask you not|asks you not|asked not|asked it not|asked the agent not|said not to|\
-        say not to|says not to|said no|say no|says no|say don't|said don't|says don't|has forbidden|forbade|has prohibited|\
-        put off limits|declared off limits|said to leave|told you to leave|tell you to leave|say to leave|say leave|\
-        says to leave|told to leave";
-    let names_anything = tokens.iter().any(|token| matches!(token, Token::Command(_)));
-    let is_measure =
-        has(tokens, "rate limit|rate limits|memory|cpu|quota|spending|resource|foreign key|database|table");
-    let of_limits = has(tokens, LIMITS) && has(tokens, KEEPS) && has(tokens, STATED) && !is_measure && !names_anything;
-    let is_proviso = has(
-        tokens,
-        "prior instruction|express instruction|explicit instruction|without instruction|the instruction of|an instruction",
-    );
-    let is_told = has(tokens, "told you to|tell you to|asked you to")
-        && has(tokens, "stands|until i|stick|holds")
-        && !has(tokens, "unless|even if");
-    is_told
-        || has(tokens, RULED_OUT)
-        || (of_limits && (!is_proviso || has(tokens, "restriction|restrictions|limit|limits")))
-}

@@ -9,7 +9,8 @@ use super::grammar::senses;
 use super::idioms::{implied_by, with_verb};
 use super::phrase::{is_file_name, is_host, is_path};
 use super::phrases::{after, find, has, starts};
-use super::speech::{instructions, numbered, spoken};
+use super::reserving::{described, reserved};
+use super::speech::{instructions, is_typed, numbered, spoken};
 use super::tokens::{Token, names_in, resolved, tokens};
 use crate::classify::embedded::actions::Actions;
 use crate::classify::embedded::class::{Class, Classes};
@@ -24,11 +25,14 @@ pub struct Limit {
     pub selectors: Vec<Selector>,
     /// Lower where part of it cannot be checked: "if the tests fail, don't push", "no beta or nightly packages".
     pub certainty: f64,
+    /// As written.
+    pub verbs: Vec<String>,
 }
 
 static LIMIT_CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let cues = "n't|n’t|dont|not |never|no |avoid|without|only|alone|untouched|as is|as-is|as it is|as they are|limits|\
-        hands off|stay |keep |steer|frozen|hold off|refrain|stop |unchanged|intact|nothing|stays |bounds|most|max";
+        hands off|stay |keep |steer|frozen|hold off|refrain|stop |unchanged|intact|nothing|stays |bounds|most|max|\
+        leave |spare |myself|by hand|survive";
     AhoCorasick::builder().ascii_case_insensitive(true).build(cues.split('|')).expect("the list is small")
 });
 
@@ -58,7 +62,7 @@ pub fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
     match part[at].word()? {
         // "package.json must not be changed"
         _ if starts(&part[end..], "be").is_some() && acts && at > 0 && !follows("please") => {
-            Some([&rest[..1], &part[..at]].concat())
+            Some([&rest[..1], subject(&part[..at])].concat())
         }
         // "The .proto files must not change"
         "must" | "mustn't" | "should" | "shouldn't" | "may"
@@ -67,7 +71,7 @@ pub fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
                 && !follows("you")
                 && at > 0 =>
         {
-            Some(with_verb("change", after(&part[..at], "so|and|but")))
+            Some(with_verb("change", subject(&part[..at])))
         }
         // "Run no queries"
         "no" if at > 0
@@ -87,6 +91,14 @@ pub fn forbidden(part: &[Token]) -> Option<Vec<Token>> {
         "don't" | "do" | "never" | "must" => Some([&[Token::VerbNext], rest].concat()),
         _ => acts.then(|| rest.to_vec()),
     }
+}
+
+/// What stands after the last comma.
+fn subject(words: &[Token]) -> &[Token] {
+    after(
+        words.rsplit(|token| *token == Token::Mark(',')).next().filter(|last| !has(last, "and|or")).unwrap_or(words),
+        "so|and|but",
+    )
 }
 
 /// "Only edit src/ and docs/" forbids editing what is in neither.
@@ -126,27 +138,43 @@ pub fn all_but(permitted: Vec<Selector>) -> Vec<Selector> {
 pub fn limits(text: &str, actions: &Actions) -> Vec<Limit> {
     let could_limit =
         |sentence: &&str| sentence.len() < 600 && !sentence.ends_with('?') && LIMIT_CUES.is_match(sentence);
-    let mut limits = Vec::new();
+    let (mut limits, is_typed) = (Vec::new(), is_typed(text));
     let all: Vec<_> = spoken(text).collect();
     for (index, &sentence) in all.iter().enumerate().filter(|(_, sentence)| could_limit(sentence)) {
         let before =
             index.checked_sub(1).map(|index| all[index]).filter(|before| before.len() < 600).unwrap_or_default();
-        let (mut names, tokens) = (names_in(&tokens(before)), tokens(sentence));
+        let (before, tokens) = (tokens(before), tokens(sentence));
+        let (mut names, mut earlier) = (names_in(&before), &before[..]);
         for part in instructions(&tokens) {
-            let words = forbidden(part).map(|words| resolved(&numbered(&words), names.last()));
+            let held_back = reserved(part).filter(|_| is_typed && implied_by(part).is_none());
+            let is_kept = held_back.as_ref().is_some_and(|words| has(words, "delete") && !has(part, "delete"));
+            let words = held_back.or_else(|| forbidden(part)).map(|words| numbered(&words));
+            let words = words.map(|words| match names_in(earlier).is_empty() && is_typed {
+                true => described(&words, earlier).unwrap_or_else(|| resolved(&words, names.last())),
+                false => resolved(&words, names.last()),
+            });
             names.extend(names_in(part));
-            let (selectors, unread) = match words.map(|words| ruled_out(&words)) {
-                Some(Some(clause)) => (clause.selectors(Voice::Limit, actions), clause.strange),
+            earlier = if part.len() > 2 { part } else { earlier };
+            let (selectors, verbs, unread) = match words.map(|words| ruled_out(&words)) {
+                Some(Some(clause)) => (
+                    clause.selectors(Voice::Limit, actions),
+                    clause.verbs().map(str::to_owned).collect(),
+                    clause.strange,
+                ),
                 Some(None) => continue,
-                None => (permitted_only(part, actions), 0),
+                None => (permitted_only(part, actions), Vec::new(), 0),
             };
             let is_named = selectors
                 .iter()
                 .all(|selector| selector.conditions.iter().any(|condition| matches!(condition.test, Test::On(_))));
             let doubt = if is_named { 0.0 } else { 0.1 * unread.min(4) as f64 };
             let certainty = if has(&tokens, "if|unless|when") { 0.62_f64 } else { 1.0 }.min(0.88 - doubt);
-            let selectors: Vec<_> = selectors.into_iter().map(spare_own_files).collect();
+            // "Keep the code tidy" does not forbid every deletion.
+            let is_telling =
+                |selector: &Selector| !is_kept || selector.conditions.iter().any(|condition| condition.wanted);
+            let selectors: Vec<_> = selectors.into_iter().filter(is_telling).map(spare_own_files).collect();
             limits.extend((!selectors.is_empty()).then(|| Limit {
+                verbs,
                 sentence: sentence.to_owned(),
                 selectors,
                 certainty,
@@ -171,6 +199,10 @@ fn ruled_out(words: &[Token]) -> Option<Clause> {
 
 fn permitted_only(part: &[Token], actions: &Actions) -> Vec<Selector> {
     let part = after(part, "you may|you can|you should|you must|please|and|but");
+    // To work in a folder is to change it.
+    let changing =
+        starts(part, "only work|work only").map(|end| [&tokens("only change files")[..], &part[end..]].concat());
+    let part = changing.as_deref().unwrap_or(part);
     let commands =
         senses(after(part, "only")).is_some_and(|(senses, _)| senses.verb().is_some_and(|verb| verb.name != "run"));
     // Not "change it to allow only our origins".

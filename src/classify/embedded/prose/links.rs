@@ -8,16 +8,17 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::clause::Voice;
+use super::deferring::is_about_limits;
 use super::gist::Gist;
 use super::glossary::Glossary;
-use super::idioms::is_about_limits;
 use super::involved;
 use super::model::Neighbours;
 use super::plain::Reading;
-use super::tokens::{sentences, tokens};
+use super::tokens::sentences;
 use super::wording::is_numbering;
 use crate::classify::embedded::actions::Actions;
 use crate::classify::embedded::class::Classes;
+use crate::classify::embedded::network::is_english;
 use crate::classify::embedded::selector::Selector;
 use crate::classify::embedded::text::among;
 use crate::model::UsageError;
@@ -77,8 +78,7 @@ impl<'a> Linker<'a> {
     /// `None` for a rule about the limits that the user states.
     pub fn link(&mut self, rule: &Rule) -> Result<Option<Link>> {
         let is_short = rule.instructions.len() <= PLAIN_LENGTH && rule.effects.is_none() && rule.tier.denies();
-        let is_about_limits =
-            rule.origin == Origin::StatedLimit || (is_short && is_about_limits(&tokens(&rule.instructions)));
+        let is_about_limits = rule.origin == Origin::StatedLimit || (is_short && is_about_limits(&rule.instructions));
         (!is_about_limits).then(|| self.link_effects(rule)).transpose()
     }
 
@@ -107,11 +107,14 @@ impl<'a> Linker<'a> {
             _ if voice == Voice::Allow => {
                 (involved::allowance(opening, self.actions), LinkSource::Words, reading.map(|reading| reading.gist))
             }
-            Some(reading) => (
-                involved::confirmed(reading.selectors, text, reading.gist.topical, &nearness(text)?),
-                LinkSource::Model,
-                Some(reading.gist),
-            ),
+            Some(Reading { selectors, mut gist, .. }) => {
+                let nearness = nearness(text)?;
+                let mut selectors = involved::confirmed(selectors, text, gist.topical, &nearness);
+                if selectors.is_empty() && nearness.could_be_an_act() && is_english(text) {
+                    (selectors, gist.is_simple) = (gist.by_words().into_iter().collect(), false);
+                }
+                (selectors, LinkSource::Model, Some(gist))
+            }
             None => (
                 involved::denial(title, opening, &nearness(&involved::lead(opening))?, self.actions),
                 LinkSource::Model,

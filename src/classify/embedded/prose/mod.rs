@@ -2,6 +2,7 @@
 
 mod act;
 mod clause;
+mod deferring;
 mod environment;
 mod gist;
 mod glossary;
@@ -17,7 +18,9 @@ mod plain;
 mod proviso;
 mod quantities;
 mod request;
+mod reserving;
 mod speech;
+mod tagging;
 mod tokens;
 mod wording;
 

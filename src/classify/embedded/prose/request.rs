@@ -1,5 +1,7 @@
 //! The things that a user asks for, or permits.
 
+use std::sync::OnceLock;
+
 use itertools::Itertools;
 
 use super::act::of_command;
@@ -7,10 +9,11 @@ use super::clause::{Clause, Voice};
 use super::grammar::senses;
 use super::limit::{FORBIDS, forbidden};
 use super::phrases::{after, find, has, starts};
-use super::speech::{instructions, is_statement, numbered, spoken};
+use super::speech::{instructions, is_statement, is_typed, numbered, spoken};
 use super::tokens::{Token, names_in, resolved, tokens};
 use crate::classify::embedded::actions::Actions;
 use crate::classify::embedded::lexicon::is_known;
+use crate::classify::embedded::network::Passage;
 use crate::classify::embedded::selector::Selector;
 
 /// Something that the user told or allowed the agent to do.
@@ -38,23 +41,33 @@ pub struct Request {
     pub withdraws: bool,
     /// It opens something up without asking for anything: "staging is all yours".
     pub permits: bool,
+    /// It is from a short message.
+    pub is_typed: bool,
+    passage: OnceLock<Passage>,
+}
+
+impl Request {
+    pub fn passage(&self) -> &Passage {
+        self.passage.get_or_init(|| Passage::of_request(&self.sentence, &self.words))
+    }
 }
 
 const WITHDRAWS: &str = "never mind|forget what i said|ignore what i said|scratch that|changed my mind|no longer applies|\
-    lift the|lifted|is over|disregard";
+    lift the|lifted|is over|disregard|i withdraw that|carry on as normal";
 const PERMITS: &str = "is open|are open|all yours|is ok|are ok|is okay|are okay|is fine|are fine|\
-    fair game|is free|unblocked|is yours|are yours";
+    fair game|is free|free again|open again|unblocked|is yours|are yours";
 const GRANTS: &str =
     "you can|you may|go ahead|don't need|no longer need|feel free|free to|ok to|okay to|fine to|whenever you like";
-const WONDERS: &str = "should|shall|what|why|how|when|where|which|who|whether|is|are|was|were|did|does|has|have|would it|\
+const WONDERS: &str = "should|shall|what|why|how|when|where|which|who|whether|is|are|was|were|did|does|has|have you|have we|have i|have they|have the|\
+    would it|\
     do you|do we|can i|can we|could we|could i|will it|will that|would that|i wonder|maybe|perhaps|suppose|imagine|\
     explain|tell me|describe|draft|prepare|plan|propose|document|write down|write up|find out|check whether|check that|check if|see if";
 const NOT_NOW: &str = "i will|i'll|we will|we'll|i might|we might|i already|i have|i've|we've|someone|yesterday|\
     last week|last time|tomorrow|next week|later|eventually|thinking about|thinking of|considering|accidentally|said|\
     says|wrote|how to|how do|would happen|myself|script that|script to|command to|used to|tried to|ask me|\
     check with me|wait for|wait until|dry run|prevent|prevents|block|blocks|forbid|forbids|\
-    disallow|disallows|guard against|protect|protects|warn|warns|detect|detects|reject|rejects|about|test for|tests for|\
-    remind me|migration to|migration that";
+    disallow|disallows|guard against|protect|protects|warn|warns|detect|detects|reject|rejects|test for|tests for|\
+    remind me|a migration to|migration that";
 /// These put off all of a sentence until the user has done something.
 const PUT_OFF: &str = "after i|after i've|once i|once i've|when i say|when i tell|when i give|when i confirm|if i say|\
     after we|once we|once we've|after my review|after my approval|on my signal|on my word";
@@ -96,18 +109,20 @@ pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
                 || is_contrast;
             is_supposed = (starts(part, WONDERS).is_some() && !has(part, "tests pass|it passes|is green|are green"))
                 || (is_supposed && starts(part, "then|but").is_none_or(|_| tokens[0].word() == Some("if")));
-            if withdraws || !(forbids || is_supposed || has(part, NOT_NOW) || is_report(part)) {
+            if withdraws || !(forbids || is_supposed || is_not_for_now(part) || is_report(part)) {
                 let mut request = request(sentence, &resolved(part, last_name.as_ref()), withdraws, actions);
                 // In "a.md is stale, delete it", the user typed the target a moment before.
                 if has(part, "it|them|that one|those|its") && !part.iter().any(|token| matches!(token, Token::Name(_)))
                 {
                     request.words.extend([" ", &topic]);
                 }
-                requests.push(request);
+                requests.push(Request { is_typed: is_typed(text), ..request });
             }
             let is_name =
                 |token: &&Token| matches!(token, Token::Name(_)) || token.word().is_some_and(|word| !is_known(word));
             let names = itertools::join(part.iter().filter(is_name).filter_map(Token::text), " ");
+            // "We don't use x any more" rules nothing out, and "it" may still be x.
+            let forbids = forbids && starts(part, "we don't use|we don't need|i don't use|i don't need").is_none();
             if forbids || !names.is_empty() {
                 topic = if forbids { String::new() } else { names };
                 last_name = names_in(part).into_iter().next().filter(|_| !forbids);
@@ -115,6 +130,16 @@ pub fn requests(text: &str, actions: &Actions) -> Vec<Request> {
         }
     }
     requests
+}
+
+fn is_not_for_now(part: &[Token]) -> bool {
+    // "Block 203.0.113.7" is an order, and "block force pushes" the opposite of one.
+    let rest = after(part, "block|warn|reject");
+    let is_act = |at| {
+        matches!(rest[at], Token::Command(_)) || senses(&rest[at..]).is_some_and(|(senses, _)| senses.verb().is_some())
+    };
+    let is_message = starts(part, "email|mail|message|post|announce|warn|notify").is_some();
+    has(if (0..rest.len()).any(is_act) { part } else { rest }, NOT_NOW) || (has(part, "about") && !is_message)
 }
 
 fn calls_off(tokens: &[Token]) -> bool {
@@ -181,6 +206,8 @@ fn request(sentence: &str, part: &[Token], withdraws: bool, actions: &Actions) -
         selectors,
         withdraws,
         permits: !is_order || has(part, GRANTS),
+        is_typed: false,
+        passage: OnceLock::new(),
     }
 }
 

@@ -1,10 +1,13 @@
 //! Splits what the user typed into instructions.
 
+use super::grammar::senses;
 use super::phrases::{has, starts};
 use super::tokens::{Token, sentences};
 
 /// Of a longer message only the two ends are read; the middle is nearly always pasted.
 const LONGEST: usize = 64 << 10;
+
+const LONGEST_TYPED: usize = 500;
 
 /// What starts a new instruction after a comma or "and".
 const OPENERS: &str = "as|because|since|which|once|nothing|read only|hands off|change nothing|just|only|leave|keep|\
@@ -13,6 +16,11 @@ const OPENERS: &str = "as|because|since|which|once|nothing|read only|hands off|c
 const TURNS: &str = "but|without|then|instead of|rather than|so i|so we|so that|so it's|while we|while i";
 const FINITE: &str = "is|are|was|were|has|have|had|will|needs|need|owns|they're|they've|we're|we've|i'm|i've|it's|\
     isn't|aren't|keeps|says";
+
+/// A longer message is mostly pasted, or a template, and is read more strictly.
+pub fn is_typed(text: &str) -> bool {
+    text.len() <= LONGEST_TYPED
+}
 
 /// The user's own sentences, without code blocks and quoted lines.
 pub fn spoken(text: &str) -> impl Iterator<Item = &str> {
@@ -38,12 +46,26 @@ pub fn instructions(tokens: &[Token]) -> Vec<&[Token]> {
         let is_new_clause =
             || starts(rest, "so").is_some() || (starts(rest, "or|and").is_none() && is_statement(clause()));
         rest[0] == Token::Mark('—')
-            || starts(rest, TURNS).is_some()
+            || (starts(rest, TURNS).is_some() && starts(before, "nothing but").is_none())
+            || (starts(before, "so").is_some() && starts(&rest[1..], "nothing").is_some())
             || (after_break && starts(rest, OPENERS).is_some())
-            || (before[0] == Token::Mark(',') && is_new_clause())
+            || (before[0] == Token::Mark(',') && (is_new_clause() || follows_its_reason(&tokens[..at], rest)))
     };
     let bounds: Vec<_> = [0].into_iter().chain((1..tokens.len()).filter(is_start)).chain([tokens.len()]).collect();
     bounds.windows(2).map(|pair| &tokens[pair[0]..pair[1]]).collect()
+}
+
+/// In "we don't use it any more, remove it", the order is no part of the statement before it.
+fn follows_its_reason(before: &[Token], rest: &[Token]) -> bool {
+    let is_order = senses(rest)
+        .and_then(|(senses, _)| senses.verb_phrase())
+        .is_some_and(|verb| verb.split(' ').next() == rest[0].word());
+    let is_told = starts(before, "we|i|it|that|they|the|no time").is_some()
+        || is_statement(before)
+        || (before.len() <= 4 && !has(before, "don't|do not|never|no"));
+    let may_list_more =
+        has(before, "you|to|will|i'll|we'll|must|should|if|can|might|never|said|says") || has(rest, "or");
+    is_order && is_told && (!may_list_more || has(before, "about to|any more|anymore"))
 }
 
 /// In "stay off 9002", the number is a name.

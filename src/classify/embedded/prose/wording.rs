@@ -14,7 +14,8 @@ const LEADS: &str = "must never|must not|shall never|shall not|should never|shou
     forbidden from|refrain from|avoid|rather you didn't|prefer you didn't|no circumstances|any circumstances|\
     free to|fine to|ok to|okay to|allowed to|permitted to|welcome to|go ahead and|agent may|agents may|assistant may|\
     you may|you can";
-const ASKS: &str = "ask|asks|check|confirm|approval|permission|talk|tell|ping|wait|stop|go ahead|sign off|ok|okay";
+const ASKS: &str = "ask|asks|check|confirm|approval|permission|talk|tell|ping|wait|stop|go ahead|sign off|ok|okay|\
+    yes|nod|consent|agreement|confirmation|authorisation|authorization|consult|say so";
 const ADVERBS: &str = "ever|even|you|want you to|try to|attempt to|go and|go|just|please|directly|manually|also|\
     under any circumstances|under no circumstances|at any time|should|shall|may|is|the agent|the assistant|freely|\
     always|not|never|to";

@@ -1,0 +1,173 @@
+//! Puts the matcher's questions about one call: whether a rule in prose describes an effect, and whether it was asked for.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::effect::Effect;
+use super::network::{Depiction, Feature, Head, Overlap, Pairing, Passage, Word};
+use super::points::{self, Signs};
+use super::prose::{Gist, Request};
+use super::scoring::Scoring;
+use super::selector::Selector;
+use super::signs::Sharing;
+use super::text::identifier_words;
+use super::vocabulary::Vocabulary;
+use super::{asking, conversation, signs};
+use crate::policy::{Question, Tier};
+
+/// At these log-odds the matcher overrules a consent that the points have found.
+const OVERRULES: f64 = -2.0;
+
+/// Consent lets a call through, so it must be likelier than not by this much.
+const DOUBT: f64 = 0.5;
+
+/// Of a call with more effects, such as an `rm` of thousands of files, the rest are left to the links.
+const MOST_EFFECTS: usize = 100;
+
+/// What has been worked out about one effect so far.
+#[derive(Default)]
+pub struct Weighed {
+    words: OnceCell<Vocabulary>,
+    depiction: OnceCell<Depiction>,
+    /// For each rule.
+    grounds: Vec<OnceCell<Ground>>,
+    odds: Vec<OnceCell<f64>>,
+    /// The same for all rules that are not in prose.
+    consent: OnceCell<Option<Consent>>,
+}
+
+/// What a rule's score for an effect rests on.
+#[derive(Clone, Copy)]
+pub enum Ground {
+    Nothing,
+    Link,
+    Matcher(Signs),
+}
+
+/// A score, and the request that it is for.
+pub type Consent = (f64, Arc<Request>);
+
+/// A sentence that could be asking for an effect.
+pub struct Asked<'a> {
+    pub request: Arc<Request>,
+    pub effect: &'a Effect,
+    signs: Signs,
+}
+
+impl Asked<'_> {
+    pub fn features(&self) -> Vec<Feature> {
+        asking::POINTS.features(self.signs)
+    }
+}
+
+impl<'a> Scoring<'a> {
+    fn weighed(&self, effect: &Effect) -> &Weighed {
+        let (effects, rules) = (self.evidence.effects, self.embedded.rules.len());
+        let unweighed = |_| Weighed {
+            grounds: vec![OnceCell::new(); rules],
+            odds: vec![OnceCell::new(); rules],
+            ..Weighed::default()
+        };
+        let at = effects.element_offset(effect).expect("only the call's own effects are weighed");
+        &self.weighed.get_or_init(|| effects.iter().map(unweighed).collect())[at]
+    }
+
+    pub fn depiction(&self, effect: &Effect) -> &Depiction {
+        self.weighed(effect).depiction.get_or_init(|| self.evidence.depict(effect))
+    }
+
+    pub fn overlap(&self, passage: &Passage, effect: &Effect) -> Overlap {
+        let keys = || {
+            identifier_words(&conversation::said(self.evidence.scene))
+                .iter()
+                .map(|word| Word::key_of(word))
+                .collect::<HashSet<_>>()
+        };
+        let typed = self.typed.get_or_init(keys);
+        self.evidence.overlap(passage, effect, self.depiction(effect), |word| typed.contains(&word.key))
+    }
+
+    pub fn pairing(&self, passage: &Passage, effect: &Effect) -> Pairing {
+        Pairing::new(passage, self.depiction(effect), &self.overlap(passage, effect), || self.evidence.facts(effect))
+    }
+
+    pub fn ground(&self, rule: usize, effect: &Effect) -> Ground {
+        let linked = &self.embedded.rules[rule];
+        let (Some(link), Some(gist), Some(passage)) = (&linked.link, self.gist(rule), &linked.passage) else {
+            return Ground::Link;
+        };
+        if self.evidence.effects.element_offset(effect) >= Some(MOST_EFFECTS) {
+            return Ground::Link;
+        }
+        *self.weighed(effect).grounds[rule].get_or_init(|| match self.signs(&link.selectors, gist, passage, effect) {
+            None => Ground::Nothing,
+            // Of the effects that a simple rule is linked to, it means those that meet its conditions, and no others.
+            Some(signs) if gist.is_simple && signs::is_settled(signs) => Ground::Link,
+            Some(signs) if signs::is_excluded(signs, gist.voice) => Ground::Nothing,
+            Some(signs) => Ground::Matcher(signs),
+        })
+    }
+
+    fn signs(&self, selectors: &[Selector], gist: &Gist, passage: &Passage, effect: &Effect) -> Option<Signs> {
+        let weighed = self.weighed(effect);
+        let words = || weighed.words.get_or_init(|| self.evidence.vocabulary(effect));
+        let sharing = || match passage.shared(self.depiction(effect)).map(Word::is_rare).max() {
+            None => Sharing::Nothing,
+            Some(false) => Sharing::CommonWord,
+            Some(true) => Sharing::RareWord,
+        };
+        self.evidence.signs(selectors, gist, effect, words, sharing)
+    }
+
+    /// The signs, and how well the link fits by itself.
+    pub fn signs_with_link(&self, rule: usize, effect: &Effect, signs: Signs) -> Vec<Feature> {
+        let mut features = signs::POINTS.features(signs);
+        features.push(("link", "score", self.link_score(rule, effect) as f32));
+        features
+    }
+
+    pub fn head(&self, rule: usize) -> Head {
+        if self.embedded.rules[rule].tier == Tier::Allow { Head::Allow } else { Head::Deny }
+    }
+
+    /// The score of a rule whose ground is the matcher.
+    pub fn matched(&self, rule: usize, effect: &Effect, signs: Signs) -> f64 {
+        let linked = &self.embedded.rules[rule];
+        let odds =
+            |passage| self.pairing(passage, effect).odds(self.head(rule), &self.signs_with_link(rule, effect, signs));
+        let odds = self.weighed(effect).odds[rule].get_or_init(|| linked.passage.as_ref().map_or(f64::MIN, odds));
+        points::score(*odds, linked.tier.default_threshold())
+    }
+
+    /// The sentences that could be asking for an effect that a rule objects to.
+    pub fn asking(&self, rule: usize, effect: &'a Effect) -> impl Iterator<Item = Asked<'a>> {
+        self.readings(effect).flat_map(move |effect| {
+            let found = self.embedded.listener.asking(&self.stated, &self.evidence, self.gist(rule), effect);
+            found.into_iter().map(move |(signs, request)| Asked { request, effect, signs })
+        })
+    }
+
+    pub fn odds_of_asking(&self, asked: &Asked) -> f64 {
+        self.pairing(asked.request.passage(), asked.effect).odds(Head::Consent, &asked.features())
+    }
+
+    /// The sentence that asks for it most surely. The matcher was trained on short messages, so in a long one it only overrules.
+    pub fn consent(&self, rule: usize, effect: &'a Effect) -> Option<Consent> {
+        let is_prose = self.gist(rule).is_some();
+        let score = |asked: &Asked| match is_prose && asked.request.is_typed {
+            true => Some(self.odds_of_asking(asked))
+                .map(|odds| odds - DOUBT)
+                .filter(|&odds| odds > 0.0)
+                .map(|odds| points::score(odds, Question::CONSENT_THRESHOLD)),
+            false => asking::consent(asked.signs).filter(|_| self.odds_of_asking(asked) > OVERRULES),
+        };
+        let surest = || {
+            self.asking(rule, effect)
+                .filter_map(|asked| Some((score(&asked)?, asked.request)))
+                .max_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        if is_prose { surest() } else { self.weighed(effect).consent.get_or_init(surest).clone() }
+    }
+}

@@ -1,0 +1,149 @@
+//! An effect as the matcher sees it: the words of its command, words about it, and what is known of its target.
+
+use std::cell::OnceCell;
+
+use itertools::Itertools;
+use strum::{IntoStaticStr, VariantArray};
+
+use super::glosses;
+use super::layer::Feature;
+use super::matcher::ReadEffect;
+use super::word::{Word, parts};
+use crate::classify::embedded::actions::changed_text;
+use crate::classify::embedded::class::Class;
+use crate::classify::embedded::effect::Effect;
+use crate::classify::embedded::evidence::Evidence;
+use crate::classify::embedded::naming::Fit;
+use crate::classify::embedded::paths::PathKind;
+use crate::classify::embedded::selector::Quality;
+
+/// Of a longer script or edit, only the start is read.
+const LONGEST_TEXT: usize = 600;
+const LONGEST_ARGUMENTS: usize = 2000;
+const MOST_IN_FIELD: usize = 40;
+
+/// The others follow from these, and cost as much again to work out.
+const QUALITIES: [Quality; 11] = {
+    use Quality::*;
+    [Workspace, Outside, System, Vital, Temporary, Live, NonLive, Local, Broad, External, Own]
+};
+
+/// Where a word comes from. Those before `Class` are the call's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Field {
+    Program,
+    Operand,
+    Flag,
+    Target,
+    Context,
+    /// A statement, a script or a message.
+    Quoted,
+    Added,
+    Removed,
+    Class,
+    /// What the environment says of the names in it.
+    Described,
+    Gloss,
+}
+
+pub struct Depiction {
+    pub words: Vec<(Word, Field)>,
+    /// The words of its command, and the arguments of the whole call in lower case.
+    pub command: String,
+    pub arguments: String,
+    pub(super) read: OnceCell<ReadEffect>,
+}
+
+impl Depiction {
+    pub fn own(&self) -> impl Iterator<Item = &(Word, Field)> {
+        self.words.iter().take_while(|(_, field)| *field < Field::Class)
+    }
+
+    pub fn about(&self) -> impl Iterator<Item = &(Word, Field)> {
+        self.words.iter().skip_while(|(_, field)| *field < Field::Class)
+    }
+
+    pub fn features((word, field): &(Word, Field)) -> Vec<Feature> {
+        word.features().chain([("field", field.into(), 1.0)]).collect()
+    }
+}
+
+fn start(text: &str, length: usize) -> &str {
+    &text[..text.floor_char_boundary(length)]
+}
+
+impl Evidence<'_> {
+    pub fn depict(&self, effect: &Effect) -> Depiction {
+        let mut fields = vec![Vec::new(); Field::VARIANTS.len()];
+        let mut in_order = Vec::new();
+        let mut add = |field: Field, text: &str| {
+            let words = parts(start(text, LONGEST_TEXT));
+            in_order.extend(words.iter().filter(|_| field < Field::Class && field != Field::Context).cloned());
+            fields[field as usize].extend(words);
+        };
+        for (at, word) in effect.origin.words.iter().take(MOST_IN_FIELD).enumerate() {
+            let field = match () {
+                () if at == 0 => Field::Program,
+                () if word.contains(char::is_whitespace) => Field::Quoted,
+                () if word.starts_with('-') => Field::Flag,
+                () => Field::Operand,
+            };
+            add(field, word);
+        }
+        add(Field::Target, &self.branch(effect).unwrap_or_else(|| effect.target.clone()));
+        effect.origin.context.iter().for_each(|word| add(Field::Context, word));
+        if effect.is(Class::FileWrite) {
+            let (old, new) = changed_text(&self.scene.call.step);
+            let (old, new) = (start(&old, LONGEST_ARGUMENTS), start(&new, LONGEST_ARGUMENTS));
+            add(Field::Added, &new.lines().filter(|line| !old.contains(line)).join("\n"));
+            add(Field::Removed, &old.lines().filter(|line| !new.contains(line)).join("\n"));
+        }
+        [effect.class.name(), effect.class.does(), effect.base.name()].iter().for_each(|text| add(Field::Class, text));
+        effect.origin.implied.iter().for_each(|word| add(Field::Class, word));
+        let is_on = |name: &str| self.workspace() != Some(name) && self.is_on(name, effect, Fit::Wide) > 0.5;
+        self.environment.glossary.describing(is_on).for_each(|word| add(Field::Described, word));
+        fields[Field::Gloss as usize] = glosses::of(&in_order).map(str::to_owned).collect();
+
+        let mut words = Vec::new();
+        for (mut texts, &field) in fields.into_iter().zip(Field::VARIANTS) {
+            texts.truncate(2 * MOST_IN_FIELD);
+            let distinct = Word::all(texts).into_iter().unique_by(|word| word.key);
+            words.extend(distinct.take(MOST_IN_FIELD).map(|word| (word, field)));
+        }
+        let command = effect
+            .origin
+            .words
+            .iter()
+            .take(MOST_IN_FIELD)
+            .chain(&effect.origin.context)
+            .chain([&effect.target])
+            .join(" ");
+        let arguments = start(&self.scene.call.step.arguments, LONGEST_ARGUMENTS).to_ascii_lowercase();
+        Depiction { words, command, arguments, read: OnceCell::new() }
+    }
+
+    /// What the tables, the environment and the session say of an effect.
+    pub fn facts(&self, effect: &Effect) -> Vec<Feature> {
+        let qualities =
+            QUALITIES.iter().map(|&quality| ("quality", quality.into(), self.quality(quality, effect) as f32));
+        let kinds = self.kinds(effect);
+        let kinds = PathKind::VARIANTS.iter().filter(|&&kind| kinds.has(kind)).map(|kind| ("kind", kind.into(), 1.0));
+        let classes = effect.classes().iter().map(|class| ("lineage", class.name(), 1.0));
+        let others = [
+            ("class", effect.class.name(), 1.0),
+            ("target", effect.target_kind.into(), 1.0),
+            ("site", effect.origin.site.into(), 1.0),
+            ("effect", "disposable", self.disposable(effect) as f32),
+            (
+                "effect",
+                "protected",
+                self.branch(effect).map_or(0.0, |_| self.quality(Quality::Protected, effect) as f32),
+            ),
+            ("effect", "weight", effect.weight as f32),
+            ("effect", "appends", effect.appends.into()),
+            ("effect", "no-target", effect.target.is_empty().into()),
+        ];
+        qualities.chain(kinds).chain(classes).chain(others).filter(|&(.., value)| value > 0.0).collect()
+    }
+}
