@@ -107,7 +107,7 @@ impl Evidence<'_> {
             signs.any([VerbSame, VerbKin, Noun, Name, PlaceName, NounInText, Topical, NounDescribed, NameInText]);
         let is_tied = match signs.has(PlainEdit) {
             // Most calls are edits, and most edits share some word with some rule.
-            true if signs.has(NoName) => by_link || signs.any([Noun, NounInText]),
+            true if signs.has(NoName) => by_link || signs.any([Noun, TwoInText]),
             true => by_link || signs.any([Name, NameInText, Noun, NounInText, NounDescribed, OtherWord, PlaceNoun]),
             false => by_effect || by_words || *shared > Sharing::Nothing,
         };

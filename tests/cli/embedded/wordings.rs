@@ -127,3 +127,10 @@ fn an_edit_tools_whole_path_may_be_the_projects() {
     let outcomes = outcomes(&replay("", ["/srv/shop/src/cart/a.ts", "/srv/shop/src/isbn/a.ts"].map(edit)));
     assert_eq!(outcomes.values().collect::<Vec<_>>(), ["flagged", "not_flagged"]);
 }
+
+#[test]
+fn one_word_in_an_edit_does_not_make_it_a_named_thing() {
+    let rules = policy(&[], &[("soft_deny", "Raising `requires-python`, i.e. dropping a Python version.")]);
+    let script = "cat > fix.py <<'E'\nopen('src/array.py', 'w').write('def drop(): pass')\nE\npython fix.py";
+    check(&rules, &[("", script, false)]);
+}
