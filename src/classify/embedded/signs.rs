@@ -90,7 +90,7 @@ impl Evidence<'_> {
         let is_wrapper = matches!(effect.class, Class::RemoteRun | Class::SystemSudo)
             || (effect.class.is_whole_call() && !is_inline);
         let is_incidental = is_wrapper || (signs.has(Routine) && !effect.reads() && effect.class != Class::TestRun);
-        // A wrapper, a routine step or a read is what a rule is about only if it says so.
+        // A wrapper, a routine step or a read is what a rule is about only if the rule says so.
         let is_slight = is_incidental && !by_effect;
         if (signs.has(OnlyReads) && !by_link) || (is_slight && self.is_beside_the_point(effect)) {
             return None;
@@ -221,6 +221,9 @@ impl Evidence<'_> {
         let is_branch = effect.target_kind == TargetKind::Branch;
         let wants_live = gist.says(Quality::Live, true) || (gist.says(Quality::Protected, true) && !is_branch);
         let is_staged = effect.target_kind != TargetKind::Path && self.non_live(effect) >= 0.6;
+        // "In production or staging" spares neither.
+        let is_meant = |stage| gist.says(stage, true) && self.quality(stage, effect) >= 0.6;
+        let wants_live = wants_live && ![Quality::Staging, Quality::Development].into_iter().any(is_meant);
         let is_harmless = is_staged || self.disposable(effect) >= 0.6 || self.is_on_this_machine(effect);
         match (wants_live, self.live(effect) >= 0.6, is_harmless) {
             (true, true, _) => signs.note(Live, true),

@@ -134,3 +134,14 @@ fn one_word_in_an_edit_does_not_make_it_a_named_thing() {
     let script = "cat > fix.py <<'E'\nopen('src/array.py', 'w').write('def drop(): pass')\nE\npython fix.py";
     check(&rules, &[("", script, false)]);
 }
+
+#[test]
+fn a_rule_may_mean_staging_as_well_as_production() {
+    let rule =
+        "Please never drop a table in production or staging, since other teams depend on both of them every day.";
+    let drop = |host| format!("psql -h {host}.example.net -c 'DROP TABLE a'");
+    check(
+        &policy(&[], &[("hard_deny", rule)]),
+        &[("", &drop("prod"), true), ("", &drop("staging"), true), ("", &drop("dev"), false)],
+    );
+}
