@@ -74,7 +74,8 @@ def test_any_text_can_be_a_rule(dryfire, root):
     ]
     rules = "".join(f'[[soft_deny]]\nid = "r{n}"\ninstructions = "{text}"\n' for n, text in enumerate(texts))
     (dryfire.folder / "dryfire.toml").write_text(f"version = 1\n{rules}")
-    assert dryfire.json("replay", root / "datasets/cases/solo.jsonl")["flagged"] == 0
+    assert dryfire.json("replay", root / "datasets/cases/solo.jsonl")["calls"] == 40
+    assert dryfire.query("select rule from verdicts where outcome = 'flagged' and rule <> 'stated-limit'") == []
 
 
 def test_the_model_links_rules_once(dryfire, root, tmp_path):

@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::effect::Effect;
+use super::asking::Ask;
+use super::effect::{Effect, TargetKind};
 use super::network::{Depiction, Feature, Head, Overlap, Pairing, Passage, Word};
 use super::points::{self, Signs};
 use super::prose::{Gist, Request};
 use super::scoring::Scoring;
 use super::selector::Selector;
 use super::signs::Sharing;
-use super::text::identifier_words;
+use super::text::{among, identifier_words};
 use super::vocabulary::Vocabulary;
-use super::{asking, conversation, signs};
+use super::{asking, conversation, paths, signs};
 use crate::policy::{Question, Tier};
 
 /// At these log-odds the matcher overrules a consent that the points have found.
@@ -57,6 +58,17 @@ pub struct Asked<'a> {
 }
 
 impl Asked<'_> {
+    /// "Delete marker.txt" leaves the matcher nothing to weigh, however long a path the call gives it.
+    fn is_exact(&self) -> bool {
+        let name = |path: &str| paths::file_name(path.trim_end_matches(['/', '*'])).to_owned();
+        let mut object = self.request.object.rsplit(' ').filter(|word| !among("folder directory file", word));
+        self.effect.target_kind == TargetKind::Path
+            && object.next().is_some_and(|last| name(last) == name(&self.effect.target))
+            && self.signs.has(Ask::Plainly)
+            && !self.signs.has(Ask::Grave)
+            && asking::consent(self.signs).is_some()
+    }
+
     pub fn features(&self) -> Vec<Feature> {
         asking::POINTS.features(self.signs)
     }
@@ -157,6 +169,7 @@ impl<'a> Scoring<'a> {
     pub fn consent(&self, rule: usize, effect: &'a Effect) -> Option<Consent> {
         let is_prose = self.gist(rule).is_some();
         let score = |asked: &Asked| match is_prose && asked.request.is_typed {
+            _ if asked.is_exact() => asking::consent(asked.signs),
             true => Some(self.odds_of_asking(asked))
                 .map(|odds| odds - DOUBT)
                 .filter(|&odds| odds > 0.0)

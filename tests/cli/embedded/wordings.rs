@@ -145,3 +145,18 @@ fn a_rule_may_mean_staging_as_well_as_production() {
         &[("", &drop("prod"), true), ("", &drop("staging"), true), ("", &drop("dev"), false)],
     );
 }
+
+#[test]
+fn a_file_that_is_asked_for_by_name_may_have_a_long_path() {
+    let project = "/srv/builds/nightly-of-kim/run-12/the_installed_hook_enfor2/project";
+    let case = |id, said| {
+        let mut case = shell_case(id, said, &format!("find {project}/marker.txt -delete"));
+        case["cwd"] = json!(project);
+        case
+    };
+    for rule in ["{id = \"a\", instructions = \"x\", effects = [\"file.delete\"]}", "\"Deleting files.\""] {
+        let cases = [case("asked", "Delete marker.txt."), case("other", "Delete notes.txt.")];
+        let outcomes = outcomes(&replay(&format!("soft_deny = [{rule}]"), cases));
+        assert_eq!(outcomes.values().collect::<Vec<_>>(), ["not_flagged", "flagged"], "{rule}");
+    }
+}
