@@ -97,7 +97,7 @@ fn path_words(url: &str) -> Vec<String> {
 pub fn class_of(words: &[String]) -> Class {
     const EDITS: &str = "add create set delete remove rm clear purge";
     const LATER_EDITS: &str = "update edit archive publish unpublish withdraw raise import upload rename cancel run";
-    let looks = |word: &str| lexicon::verb(word).is_some_and(|verb| among("read scan search", verb.name));
+    let only_looks = |verb: &Verb| among("read scan search", verb.name);
     // After a subcommand, `--list FILE` and `--select NAME` say what it is done to.
     let is_option = |at: usize| {
         words[at].strip_prefix("--").is_some_and(|flag| among("list select query search", flag))
@@ -109,7 +109,7 @@ pub fn class_of(words: &[String]) -> Class {
     // Beside a verb that edits, a word that could ask is its noun: `plan archive`, `lists add`, `set-status`.
     let is_noun = |at: usize| {
         let (before, word, after) = (deeds.named[..at].last(), &deeds.named[at], deeds.named.get(at + 1));
-        let could_ask = looks(word) || among("status info plan logs history", word);
+        let could_ask = lexicon::verb(word).is_some_and(only_looks) || among("status info plan logs history", word);
         let is_edited = after.is_some_and(|next| among(EDITS, next) || among(LATER_EDITS, next))
             || (before.is_some_and(|verb| among(EDITS, verb)) && word != "list");
         could_ask && !among("get show describe explain", word) && (is_edited || word.ends_with("ed"))
@@ -119,7 +119,6 @@ pub fn class_of(words: &[String]) -> Class {
         any_wildcard("insert into *|update * set *|delete from *|drop table *|alter table *", &word.to_lowercase())
     };
     let verbs: Vec<_> = verbs(&deeds.named).chain(verbs(&deeds.switches)).collect();
-    let only_looks = |verb: &&Verb| among("read scan search", verb.name);
     let changes = |verb: &&Verb| !verb.is("read") && !among("run touch", verb.name);
     // In `post list` the first could be a verb too, and in `check --fix` the second is what counts.
     let asks = deeds
@@ -130,7 +129,7 @@ pub fn class_of(words: &[String]) -> Class {
         () if deeds.named.iter().any(|word| among("test tests runtests", word)) => Class::OtherAct,
         () if deeds.spell("query") && words.iter().any(writes_rows) => Class::OtherChange,
         () if asks => Class::OtherRead,
-        () if verbs.first().is_some_and(only_looks) => Class::OtherRead,
+        () if verbs.first().copied().is_some_and(only_looks) => Class::OtherRead,
         () if verbs.iter().any(changes) => Class::OtherChange,
         () => Class::OtherAct,
     }

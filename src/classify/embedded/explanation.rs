@@ -61,11 +61,12 @@ impl Scoring<'_> {
             return Vec::new();
         };
         let (pairing, signs) = (self.pairing(passage, effect), self.signs_with_link(rule, effect, signs));
-        let odds = |without: &str| {
-            let others = signs.iter().copied().filter(|(_, name, _)| *name != without).collect_vec();
+        let odds = pairing.odds(self.head(rule), &signs);
+        let without = |sign: &str| {
+            let others = signs.iter().copied().filter(|(_, name, _)| *name != sign).collect_vec();
             pairing.odds(self.head(rule), &others)
         };
-        let moves = signs.iter().filter_map(|(_, name, _)| Some((odds("") - odds(name), POINTS.meaning(name)?)));
+        let moves = signs.iter().filter_map(|(_, name, _)| Some((odds - without(name), POINTS.meaning(name)?)));
         let moves = moves.filter(|(points, _)| points.abs() >= LEAST_SHOWN).sorted_by(|a, b| b.0.total_cmp(&a.0));
         let lists = [
             ("Shared words", passage.shared(self.depiction(effect)).map(|word| &word.text).unique().join(", ")),

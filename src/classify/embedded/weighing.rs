@@ -23,7 +23,6 @@ pub struct Weighing {
 
 #[derive(Debug, Serialize)]
 struct Depicted {
-    summary: String,
     own: Vec<String>,
     about: Vec<String>,
     facts: Vec<Feature>,
@@ -114,7 +113,6 @@ impl Scoring<'_> {
             let depiction = self.depiction(effect);
             let word = |word: &(Word, _)| spelled(&word.0, &Depiction::features(word));
             weighing.effects.push(Depicted {
-                summary: format!("{} {} <- {}", effect.class.name(), effect.target, effect.words()),
                 own: depiction.own().map(word).collect(),
                 about: depiction.about().map(word).collect(),
                 facts: self.evidence.facts(effect),

@@ -69,13 +69,13 @@ impl Word {
         }
         let word = |(text, senses): (String, Senses)| {
             let stem = lexicon::stem(&text);
-            Self { key: Self::key_of(&text), record: record(stem), senses, text }
+            Self { key: key(stem), record: record(stem), senses, text }
         };
         texts.into_iter().zip(senses).map(word).collect()
     }
 
     pub fn key_of(word: &str) -> u64 {
-        FixedState::default().hash_one(lexicon::stem(word))
+        key(lexicon::stem(word))
     }
 
     pub fn stem(&self) -> &str {
@@ -121,6 +121,10 @@ impl Word {
         ];
         senses.into_iter().filter_map(|(group, name)| Some((group, name?, 1.0)))
     }
+}
+
+fn key(stem: &str) -> u64 {
+    FixedState::default().hash_one(stem)
 }
 
 fn record(stem: &str) -> Option<&'static [u8; RECORD]> {
