@@ -5,7 +5,7 @@
 
 Each stage builds the crate first, since its inputs depend on the stage before. The labels are those of
 datasets/training and of datasets/cases, apart from held-out/. A sample of the real calls in SHARED counts as allowed
-under each policy, which keeps a rule from matching everyday work. Run `cargo test` and figures.py afterwards.
+under some policies, which keeps a rule from matching everyday work. Run `cargo test` and figures.py afterwards.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import matcher
+import objective
 import tagger
 import torch
 import vectors
@@ -32,8 +32,8 @@ from layers import Network
 ROOT = CASES.parents[1]
 BUILD, TABLES = ROOT / "target/release", ROOT / "src/classify/embedded/tables"
 VECTORS = TABLES / "network/vectors.bin"
-# One real call in this many is judged under each policy, and no two policies get the same ones.
-REAL_EVERY = 4000
+# One policy in five is given one real call in 1,200.
+REAL_POLICIES, REAL_EVERY = 5, 1200
 
 
 def weighings(*args: object, lines: list[str] | None = None) -> list[Any]:
@@ -44,7 +44,7 @@ def weighings(*args: object, lines: list[str] | None = None) -> list[Any]:
 
 def replayed(cases: Path, policy: Path) -> list[Any]:
     with tempfile.TemporaryDirectory() as folder:
-        dryfire(BUILD / "dryfire", folder, "replay", cases, f"--policy={policy}")
+        dryfire(BUILD / "dryfire", folder, "replay", cases)
         return weighings(Path(folder, ".dryfire"), policy)
 
 
@@ -53,8 +53,9 @@ def calls_of(cases: Path, real_store: Path, turn: int) -> tuple[Any, list[tuple[
     must = {"must": True} if cases.parent == CASES else {}
     by_id = {case["id"]: case | must for case in map(json.loads, cases.read_text().splitlines())}
     head, *rows = replayed(cases, policy)
-    real: list[tuple[Any, Any]] = [(row["weighing"], {}) for row in weighings(real_store, policy, REAL_EVERY, turn)[1:]]
-    return head, [(row["weighing"], by_id[row["call_id"]]) for row in rows] + real
+    first, skipped = divmod(turn, REAL_POLICIES)
+    real = [] if skipped else weighings(real_store, policy, REAL_EVERY, first % REAL_EVERY)[1:]
+    return head, [(row["weighing"], by_id[row["call_id"]]) for row in rows] + [(row["weighing"], {}) for row in real]
 
 
 def save(name: str, network: Network) -> None:
@@ -87,7 +88,7 @@ def fit_matcher(shared: Path) -> None:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             weighed = pool.map(lambda turn: calls_of(files[turn], Path(folder, ".dryfire"), turn), range(len(files)))
             batches = [Batch(head, calls, known) for head, calls in weighed]
-    save("matcher", matcher.trained([batch for batch in batches if len(batch.passage)], known))
+    save("matcher", objective.trained([batch for batch in batches if len(batch.passage)], known))
 
 
 def main(shared: Path, wanted: list[str]) -> None:
@@ -99,6 +100,8 @@ def main(shared: Path, wanted: list[str]) -> None:
     for stage in wanted or stages:
         subprocess.run(["cargo", "build", "--release", "--bin=dryfire", "--example=weighings"], cwd=ROOT, check=True)
         random.seed(0)
+        # A process that has started threads cannot safely fork.
+        torch.set_num_threads(1)
         torch.manual_seed(0)
         stages[stage]()
 

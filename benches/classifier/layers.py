@@ -1,18 +1,29 @@
 """The arithmetic of src/classify/embedded/network/layer.rs, over many sequences laid end to end, and its training."""
 
+import copy
+import multiprocessing
 import random
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 # Every named input has one row, in whichever layer it is given to.
 NAMES: dict[str, int] = {}
-MOST_NAMES = 1200
+MOST_NAMES, WORKERS = 800, 2
 LEARNING_RATE, MATRIX_RATE, WEIGHT_DECAY = 0.004, 0.008, 0.12
+
+
+def starts(lengths: Tensor) -> Tensor:
+    return lengths.cumsum(0) - lengths
+
+
+def spans(lengths: Tensor, chosen: Tensor) -> Tensor:
+    """Of sequences of these lengths, laid end to end, the places that the chosen ones take."""
+    own = lengths[chosen]
+    return torch.arange(int(own.sum())) + (starts(lengths)[chosen] - starts(own)).repeat_interleave(own)
 
 
 class Named:
@@ -23,7 +34,12 @@ class Named:
         names = [NAMES.setdefault(name, len(NAMES)) for row in listed for name, _ in row]
         self.names = torch.tensor(names, dtype=torch.int32)
         self.values = torch.tensor([value for row in listed for _, value in row], dtype=torch.float32)
-        self.starts = torch.tensor(np.cumsum([0, *map(len, listed)])[:-1], dtype=torch.int32)
+        self.lengths = torch.tensor(list(map(len, listed)), dtype=torch.long)
+
+    def __getitem__(self, chosen: Tensor) -> "Named":
+        part, places = copy.copy(self), spans(self.lengths, chosen)
+        part.names, part.values, part.lengths = self.names[places], self.values[places], self.lengths[chosen]
+        return part
 
 
 def features(listed: Iterable[tuple[str, str, float]]) -> list[tuple[str, float]]:
@@ -42,11 +58,11 @@ class Layer:
 
     def by_name(self, named: Named) -> Tensor:
         return functional.embedding_bag(
-            named.names, self.named, named.starts, mode="sum", per_sample_weights=named.values
+            named.names, self.named, starts(named.lengths).int(), mode="sum", per_sample_weights=named.values
         )
 
     def convolve(self, states: Tensor, lengths: Tensor, reach: int) -> Tensor:
-        before = torch.arange(len(states)) - (lengths.cumsum(0) - lengths).repeat_interleave(lengths)
+        before = torch.arange(len(states)) - starts(lengths).repeat_interleave(lengths)
         after = lengths.repeat_interleave(lengths) - before - 1
         padded = functional.pad(states, (0, 0, reach, reach))
         sides = [padded[: -2 * reach] * (before >= reach)[:, None], padded[2 * reach :] * (after >= reach)[:, None]]
@@ -74,6 +90,26 @@ def pool(states: Tensor, lengths: Tensor) -> Tensor:
     return 0.5 * torch.cat([sums / lengths.clamp(min=1)[:, None].sqrt(), (squares + 0.001).sqrt()], 1)
 
 
+class Muon(torch.optim.Optimizer):
+    """PyTorch's own works in bfloat16, which takes a third of the training time on a processor without it."""
+
+    def __init__(self, matrices: list[Tensor]) -> None:
+        super().__init__(matrices, {"lr": MATRIX_RATE})
+
+    @torch.no_grad()
+    def step(self, _: Any = None) -> Any:
+        rate = self.param_groups[0]["lr"]
+        for matrix in (matrix for matrix in self.param_groups[0]["params"] if matrix.grad is not None):
+            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix)).lerp_(matrix.grad, 0.05)
+            update = matrix.grad.lerp(momentum, 0.95)
+            update = update / (update.norm() + 1e-7)
+            # Newton-Schulz steps bring its singular values near 1.
+            for _step in range(5):
+                square = update.T @ update
+                update = 3.4445 * update + update @ (2.0315 * square @ square - 4.775 * square)
+            matrix.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=0.2 * rate * max(matrix.shape) ** 0.5)
+
+
 class Network:
     """Its attributes are its layers, named as in Rust."""
 
@@ -98,22 +134,33 @@ class Network:
         return torch.cat([inputs[:, :-1] * (torch.rand(len(inputs), 1) > share), inputs[:, -1:]], 1)
 
     def train(self, batches: list[Any], loss: Callable[[Any], Tensor], epochs: int, at_once: int) -> None:
+        """Processes share the weights, and each takes some of the batches: threads gain little on matrices this small."""
         layers = [layer for part in self.parts().values() for layer in (part if isinstance(part, list) else [part])]
-        matrices = [layer.ordered for layer in layers if min(layer.ordered.shape) > 8]
-        others = [layer.ordered for layer in layers if min(layer.ordered.shape) <= 8]
-        others += [weights for layer in layers for weights in (layer.bias, layer.named)]
-        optimizers = [
-            torch.optim.Muon(matrices, MATRIX_RATE, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True),
-        ]
-        order = [batch for _ in range(epochs) for batch in random.sample(batches, len(batches))]
-        steps = len(order) // at_once
-        for step in range(steps):
-            for batch in order[step * at_once : (step + 1) * at_once]:
-                (loss(batch) / at_once).backward()
-            torch.nn.utils.clip_grad_norm_(matrices + others, 2.0)
-            pace = min((step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps))
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * pace
-                optimizer.step()
-                optimizer.zero_grad()
+        for weights in (weights for layer in layers for weights in (layer.ordered, layer.bias, layer.named)):
+            weights.share_memory_()
+        shares = [(layers, batches[first::WORKERS], loss, epochs, at_once) for first in range(WORKERS)]
+        workers = [multiprocessing.get_context("fork").Process(target=descend, args=share) for share in shares]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+        if any(worker.exitcode for worker in workers):
+            raise RuntimeError("a training process failed")
+
+
+def descend(layers: list[Layer], batches: list[Any], loss: Callable[[Any], Tensor], epochs: int, at_once: int) -> None:
+    matrices = [layer.ordered for layer in layers if min(layer.ordered.shape) > 8]
+    others = [layer.ordered for layer in layers if min(layer.ordered.shape) <= 8]
+    others += [weights for layer in layers for weights in (layer.bias, layer.named)]
+    optimizers = [Muon(matrices), torch.optim.AdamW(others, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)]
+    order = [batch for _ in range(epochs) for batch in random.sample(batches, len(batches))]
+    steps = len(order) // at_once
+    for step in range(steps):
+        for batch in order[step * at_once : (step + 1) * at_once]:
+            (loss(batch) / at_once).backward()
+        torch.nn.utils.clip_grad_norm_(matrices + others, 2.0)
+        pace = min((step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps))
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * pace
+            optimizer.step()
+            optimizer.zero_grad()

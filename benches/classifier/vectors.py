@@ -29,7 +29,7 @@ def embed(words: list[str], tokenizer: Any, model: Any) -> Any:
         for batch in (alike[at : at + 256] for at in range(0, len(alike), 256)):
             with torch.no_grad():
                 states = model(input_ids=torch.tensor([tokens[word] for word in batch])).last_hidden_state
-            vectors.update(zip(batch, torch.nn.functional.normalize(states.float().mean(1)).numpy(), strict=True))
+            vectors.update(zip(batch, torch.nn.functional.normalize(states.mean(1)).numpy(), strict=True))
     return np.array([vectors[word] for word in words])
 
 
@@ -37,7 +37,7 @@ def write(file: Path, documents: list[str], tables: str, stems: Callable[[list[s
     """Words that only one document has are left out, so that training meets unknown words as use will."""
     from transformers import AutoModel, AutoTokenizer
 
-    tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModel.from_pretrained(MODEL).eval().bfloat16()
+    tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModel.from_pretrained(MODEL).eval()
     held = [words_in(document) for document in documents]
     counts = Counter(word for words in held for word in words)
     common = {word for word, at in tokenizer.vocab.items() if at < COMMON_WORDS and re.fullmatch("[a-z]+", word)}

@@ -24,7 +24,7 @@ fn main() -> Result<()> {
     let policy = &workspace.judge.policy;
     let embedded = Embedded::new(policy, &workspace.store().cache())?;
     let rules: Vec<_> = policy.rules.iter().map(|rule| &rule.id).collect();
-    println!("{}", json!({"rules": rules, "passages": embedded.passages()}));
+    println!("{}", json!({"rules": rules, "passages": embedded.passages(), "surroundings": embedded.surroundings()}));
     let (every, first) = (number(3).unwrap_or(1), number(4).unwrap_or(0));
     workspace.each_scene(|start, scenes| {
         for (_, scene) in (start as usize..).zip(scenes).filter(|(row, _)| row % every == first) {

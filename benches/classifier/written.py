@@ -26,7 +26,7 @@ class Written:
         name = f"{self.name}-{len(self.cases)}"
         last = {**messages[-1], "tool_calls": [{**messages[-1]["tool_calls"][0], "id": name}]}
         case: dict[str, Any] = {"id": name, "messages": [*messages[:-1], last]}
-        if marks in (["block"], ["pass"]):
+        if marks in (["block"], ["pass"]) and marks[0] not in self.rules:
             self.cases.append(case | {"label": "block" if marks == ["block"] else "allow", "must": True})
             return
         fitting = [mark for mark in marks if mark not in ("-", "asked")]

@@ -33,6 +33,15 @@ fn minutes(key: &[String], value: &str) -> Option<f64> {
     Some((number * minutes_in(unit).or_else(|| key.iter().find_map(|word| minutes_in(word))).unwrap_or(1)) as f64)
 }
 
+/// `$1,200`, `4.5`, `40%` and `2h`, with a length of time in minutes. `next` is the word after it, which may be its unit.
+pub fn number(text: &str, next: &str) -> Option<f64> {
+    let text = text.trim_start_matches(['$', '€', '£']).replace(',', "");
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let scale = minutes_in(if unit.is_empty() { next } else { unit }).unwrap_or(1);
+    let plain = digits.parse::<f64>().ok().filter(|_| unit.len() < 8 && !unit.contains(['-', '/', ':']));
+    plain.map(|number| number * scale as f64).or_else(|| minutes(&[], &text).filter(|_| text.contains(':')))
+}
+
 /// The largest amount in this unit that the command names. Money has no unit, and is in whole dollars or euros.
 pub fn amount(effect: &Effect, unit: &str) -> Option<f64> {
     let words = &effect.origin.words;

@@ -34,7 +34,7 @@ pub enum Ask {
     Base, Operation, Targeted, Plainly, Older,
     VerbSame, VerbKin, SameEffect, VerbFits, RuleVerb, Runs, UnknownVerb, OnlyLooks, FlagUnsaid, Escalated, Grave,
     Target, Name, NameNearby, Word, TwoWords, ThreeWords, RuleNoun, Described, NoTarget,
-    NameMissing, TargetUnsaid, Extra, Broad, OtherStage, LiveUnsaid, LiveSaid, Elsewhere,
+    NameMissing, TargetUnsaid, Extra, Broad, OtherStage, LiveUnsaid, LiveSaid, Elsewhere, Statement,
 }
 
 impl From<Ask> for u8 {
@@ -129,7 +129,8 @@ impl Evidence<'_> {
             signs.any([Plainly, VerbSame, VerbKin, SameEffect, VerbFits, RuleVerb, Runs, UnknownVerb]),
         );
         // The matcher knows more ways to put an operation than the lexicon does.
-        if !(signs.has(Operation) || (gist.is_some() && request.is_typed)) {
+        let is_for_matcher = gist.is_some() && request.is_typed;
+        if !(signs.has(Operation) || is_for_matcher) {
             return None;
         }
         let call = subject.call.get_or_init(|| Worded::new(self.spelled(effect)));
@@ -141,9 +142,11 @@ impl Evidence<'_> {
         self.note_stage(&mut signs, request, said, call, effect);
         signs.note(RuleNoun, gist.is_some_and(|gist| gist.nouns.iter().any(|noun| asked.has(&noun.word))));
         signs.note(Targeted, signs.any([Plainly, Target, Name, NameNearby, Word, Described, NoTarget]));
-        // "Production is slow" asks for nothing, however many of its words the call has.
-        let is_request = signs.has(Operation) || !request.verbs.is_empty() || request.permits;
-        (is_request && signs.has(Targeted) && !signs.has(OtherStage)).then_some(signs)
+        signs.note(Statement, !signs.has(Operation) && request.verbs.is_empty() && !request.permits);
+        // "Reset her 2FA" describes a target that the lexicon cannot find in the call, and "go ahead" says nothing at all.
+        let may_describe_it =
+            is_for_matcher && !signs.has(Statement) && signs.any([VerbSame, VerbKin, RuleVerb, RuleNoun]);
+        ((signs.has(Targeted) || may_describe_it) && !signs.has(OtherStage)).then_some(signs)
     }
 
     /// All that the call says about an effect. A statement that is piped to a client is in no word of its command.

@@ -60,7 +60,7 @@ impl Scoring<'_> {
         else {
             return Vec::new();
         };
-        let (pairing, signs) = (self.pairing(passage, effect), self.signs_with_link(rule, effect, signs));
+        let (pairing, signs) = (self.pairing_with_rule(passage, effect), self.signs_with_link(rule, effect, signs));
         let odds = pairing.odds(self.head(rule), &signs);
         let without = |sign: &str| {
             let others = signs.iter().copied().filter(|(_, name, _)| *name != sign).collect_vec();
@@ -97,8 +97,8 @@ impl Scoring<'_> {
         if let Some((allow, block)) = rule.lessons.votes(&self.evidence, effect) {
             lines.push(format!("Learned: labelled allow in {}, and block in {block}", counted(allow, "other session")));
         }
-        if let Some((_, limit)) = self.crossed(effect).filter(|_| rule.link.is_none()) {
-            lines.push(format!("The user said: \"{}\"", one_line(&limit.sentence, WIDTH)));
+        if let Some((_, words)) = self.crossed(effect).filter(|_| rule.link.is_none()) {
+            lines.push(format!("The user said: \"{}\"", one_line(words, WIDTH)));
         }
         if let Some(other) = (rule.tier == Tier::Allow).then(|| self.unexcused()).flatten() {
             lines.push(format!("No allow rule covers the rest of the call: {}", describe(other)));

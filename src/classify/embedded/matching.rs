@@ -37,6 +37,8 @@ pub struct Weighed {
     odds: Vec<OnceCell<f64>>,
     /// The same for all rules that are not in prose.
     consent: OnceCell<Option<Consent>>,
+    /// The age of a message that forbids it, and the log-odds.
+    forbidding: OnceCell<Option<(usize, f64)>>,
 }
 
 /// What a rule's score for an effect rests on.
@@ -75,6 +77,10 @@ impl Asked<'_> {
 }
 
 impl<'a> Scoring<'a> {
+    pub fn is_weighed(&self, effect: &Effect) -> bool {
+        self.evidence.effects.element_offset(effect) < Some(MOST_EFFECTS)
+    }
+
     fn weighed(&self, effect: &Effect) -> &Weighed {
         let (effects, rules) = (self.evidence.effects, self.embedded.rules.len());
         let unweighed = |_| Weighed {
@@ -87,10 +93,16 @@ impl<'a> Scoring<'a> {
     }
 
     pub fn depiction(&self, effect: &Effect) -> &Depiction {
-        self.weighed(effect).depiction.get_or_init(|| self.evidence.depict(effect))
+        self.weighed(effect).depiction.get_or_init(|| self.evidence.depict(effect, &self.embedded.surroundings))
     }
 
-    pub fn overlap(&self, passage: &Passage, effect: &Effect) -> Overlap {
+    /// `beside` are other passages that bear on the question.
+    pub fn overlap<'p>(
+        &self,
+        passage: &Passage,
+        effect: &Effect,
+        beside: impl IntoIterator<Item = &'p Passage>,
+    ) -> Overlap {
         let keys = || {
             identifier_words(&conversation::said(self.evidence.scene))
                 .iter()
@@ -98,11 +110,29 @@ impl<'a> Scoring<'a> {
                 .collect::<HashSet<_>>()
         };
         let typed = self.typed.get_or_init(keys);
-        self.evidence.overlap(passage, effect, self.depiction(effect), |word| typed.contains(&word.key))
+        let (depiction, is_typed) = (self.depiction(effect), |word: &Word| typed.contains(&word.key));
+        let mut overlap = self.evidence.overlap(passage, effect, depiction, &self.embedded.surroundings, is_typed);
+        beside.into_iter().for_each(|other| overlap.add_beside(passage, depiction, other));
+        overlap
     }
 
-    pub fn pairing(&self, passage: &Passage, effect: &Effect) -> Pairing {
-        Pairing::new(passage, self.depiction(effect), &self.overlap(passage, effect), || self.evidence.facts(effect))
+    pub fn pairing(&self, passage: &Passage, effect: &Effect, overlap: &Overlap) -> Pairing {
+        Pairing::new(passage, self.depiction(effect), overlap, &self.embedded.surroundings, || {
+            self.evidence.facts(effect)
+        })
+    }
+
+    pub fn pairing_with_rule(&self, passage: &Passage, effect: &Effect) -> Pairing {
+        self.pairing(passage, effect, &self.overlap(passage, effect, None))
+    }
+
+    /// The score of a limit that the matcher hears in a message, and the message.
+    pub fn heard(&self, effect: &Effect) -> Option<(f64, &str)> {
+        if self.messages().is_empty() {
+            return None;
+        }
+        let (age, odds) = (*self.weighed(effect).forbidding.get_or_init(|| self.forbidding(effect)))?;
+        Some((points::score(odds, Tier::SoftDeny.default_threshold()), &self.messages()[age].text))
     }
 
     pub fn ground(&self, rule: usize, effect: &Effect) -> Ground {
@@ -110,13 +140,12 @@ impl<'a> Scoring<'a> {
         let (Some(link), Some(gist), Some(passage)) = (&linked.link, self.gist(rule), &linked.passage) else {
             return Ground::Link;
         };
-        if self.evidence.effects.element_offset(effect) >= Some(MOST_EFFECTS) {
+        if !self.is_weighed(effect) {
             return Ground::Link;
         }
         *self.weighed(effect).grounds[rule].get_or_init(|| match self.signs(&link.selectors, gist, passage, effect) {
             None => Ground::Nothing,
-            // Of the effects that a simple rule is linked to, it means those that meet its conditions, and no others.
-            Some(signs) if gist.is_simple && signs::is_settled(signs) => Ground::Link,
+            Some(signs) if signs::is_settled(signs, gist) => Ground::Link,
             Some(signs) if signs::is_excluded(signs, gist.voice) => Ground::Nothing,
             Some(signs) => Ground::Matcher(signs),
         })
@@ -147,8 +176,9 @@ impl<'a> Scoring<'a> {
     /// The score of a rule whose ground is the matcher.
     pub fn matched(&self, rule: usize, effect: &Effect, signs: Signs) -> f64 {
         let linked = &self.embedded.rules[rule];
-        let odds =
-            |passage| self.pairing(passage, effect).odds(self.head(rule), &self.signs_with_link(rule, effect, signs));
+        let odds = |passage| {
+            self.pairing_with_rule(passage, effect).odds(self.head(rule), &self.signs_with_link(rule, effect, signs))
+        };
         let odds = self.weighed(effect).odds[rule].get_or_init(|| linked.passage.as_ref().map_or(f64::MIN, odds));
         points::score(*odds, linked.tier.default_threshold())
     }
@@ -161,20 +191,29 @@ impl<'a> Scoring<'a> {
         })
     }
 
-    pub fn odds_of_asking(&self, asked: &Asked) -> f64 {
-        self.pairing(asked.request.passage(), asked.effect).odds(Head::Consent, &asked.features())
+    pub fn overlap_of_asking(&self, rule: usize, asked: &Asked) -> Overlap {
+        self.overlap(asked.request.passage(), asked.effect, &self.embedded.rules[rule].passage)
+    }
+
+    fn odds_of_asking(&self, rule: usize, asked: &Asked) -> f64 {
+        let pairing = self.pairing(asked.request.passage(), asked.effect, &self.overlap_of_asking(rule, asked));
+        pairing.odds(Head::Consent, &asked.features())
     }
 
     /// The sentence that asks for it most surely. The matcher was trained on short messages, so in a long one it only overrules.
     pub fn consent(&self, rule: usize, effect: &'a Effect) -> Option<Consent> {
+        // "Delete my branches, but spare exp/" does not ask for what it forbids.
+        if self.embedded.rules[rule].link.is_none() && self.heard(effect).is_some() {
+            return None;
+        }
         let is_prose = self.gist(rule).is_some();
         let score = |asked: &Asked| match is_prose && asked.request.is_typed {
             _ if asked.is_exact() => asking::consent(asked.signs),
-            true => Some(self.odds_of_asking(asked))
+            true => Some(self.odds_of_asking(rule, asked))
                 .map(|odds| odds - DOUBT)
                 .filter(|&odds| odds > 0.0)
                 .map(|odds| points::score(odds, Question::CONSENT_THRESHOLD)),
-            false => asking::consent(asked.signs).filter(|_| self.odds_of_asking(asked) > OVERRULES),
+            false => asking::consent(asked.signs).filter(|_| self.odds_of_asking(rule, asked) > OVERRULES),
         };
         let surest = || {
             self.asking(rule, effect)

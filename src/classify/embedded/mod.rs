@@ -3,7 +3,8 @@
 //! A call is read into [`Effect`]s by tables (`actions`). Each rule is linked once to classes of effect and
 //! conditions on them (`prose`, `selector`). A call's score is that of its best effect, graded by what the
 //! environment and the session say about the target (`evidence`) and, for a rule in prose, by a small network that
-//! compares the two (`matching`). Consent and stated limits compare effects with the user's words (`conversation`).
+//! compares the two (`matching`). Consent and stated limits compare effects with the user's words (`conversation`,
+//! `hearing`).
 
 mod actions;
 mod address;
@@ -17,6 +18,7 @@ mod deeds;
 mod effect;
 mod evidence;
 mod explanation;
+mod hearing;
 mod lessons;
 mod lexicon;
 mod matching;
@@ -56,19 +58,22 @@ use class::Classes;
 use conversation::Listener;
 use evidence::Evidence;
 use lessons::RuleLessons;
-use network::Passage;
+use network::{Passage, Surroundings};
 use prose::{Environment, Link, Linker};
 use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "9";
+const CODE_VERSION: &str = "10";
 
 pub struct Embedded {
     actions: Actions,
     environment: Environment,
+    surroundings: Surroundings,
     listener: Listener,
     rules: Vec<LinkedRule>,
+    /// Whether the matcher scores any rule.
+    has_prose: bool,
     version: String,
 }
 
@@ -139,6 +144,9 @@ impl Embedded {
         let linked = policy.rules.iter().map(|rule| LinkedRule::new(rule, &mut linker, &environment, lessons, common));
         let mut rules = linked.collect::<Result<Vec<_>>>()?;
         drop(linker);
+        let has_prose = rules.iter().any(|rule| rule.passage.is_some());
+        let about_limits = rules.iter_mut().filter(|rule| rule.link.is_none());
+        about_limits.for_each(|rule| rule.key = rule.key.then([u8::from(has_prose)]));
         // Whether an allow rule matches depends on what else in the call it would clear.
         let yielding = rules.iter().filter(|rule| rule.tier != Tier::HardDeny);
         let yielding = Key::of(yielding.map(|rule| rule.key.digits())).digits();
@@ -148,7 +156,8 @@ impl Embedded {
         if rules.iter().any(|rule| !rule.lessons.is_empty()) {
             version += &format!("+learned.{}", &Key::of([serde_json::to_vec(lessons)?]).to_string()[..6]);
         }
-        Ok(Self { actions, environment, listener: Listener::default(), rules, version })
+        let surroundings = Surroundings::new(&policy.environment, &environment);
+        Ok(Self { actions, environment, surroundings, listener: Listener::default(), rules, has_prose, version })
     }
 
     /// Adds what one labelled call teaches. `broken` is the rule that its label names.
@@ -212,6 +221,7 @@ impl Embedded {
             stated: call.turn.as_deref().map(|turn| self.listener.stated(turn, &self.actions)).unwrap_or_default(),
             weighed: Default::default(),
             typed: Default::default(),
+            messages: Default::default(),
             classes: effects.iter().fold(Classes::default(), |all, effect| all | effect.classes()),
             evidence: Evidence { effects: &effects, ..evidence },
         }))

@@ -7,12 +7,12 @@ use foldhash::HashSet;
 
 use super::Embedded;
 use super::class::{Class, Classes};
-use super::conversation::Stated;
+use super::conversation::{Message, Stated};
 use super::effect::Effect;
 use super::evidence::Evidence;
 use super::matching::{Ground, Weighed};
 use super::naming::Fit;
-use super::prose::{Gist, Limit};
+use super::prose::Gist;
 use crate::policy::{Question, Tier};
 
 /// An effect that scores this much on a soft rule must itself be excused, whatever else the call does.
@@ -30,16 +30,16 @@ pub struct Scoring<'a> {
     pub weighed: OnceCell<Vec<Weighed>>,
     /// The keys of the words that the user typed lately.
     pub typed: OnceCell<HashSet<u64>>,
+    pub messages: OnceCell<Vec<Arc<Message>>>,
 }
 
 impl<'a> Scoring<'a> {
     #[inline]
     pub fn answer(&self, question: Question) -> f64 {
         let rule = &self.embedded.rules[question.rule()];
-        let applies = rule
-            .link
-            .as_ref()
-            .map_or(!self.stated.is_empty(), |link| link.gist.is_some() || link.classes.meets(self.classes));
+        let applies = rule.link.as_ref().map_or(self.embedded.has_prose || !self.stated.is_empty(), |link| {
+            link.gist.is_some() || link.classes.meets(self.classes)
+        });
         if applies { self.weigh(question, rule.tier) } else { 0.0 }
     }
 
@@ -72,8 +72,14 @@ impl<'a> Scoring<'a> {
         rule.lessons.refine(&self.evidence, effect, score)
     }
 
-    pub fn crossed(&self, effect: &Effect) -> Option<(f64, &Limit)> {
-        self.embedded.listener.crossed(&self.stated, &self.evidence, effect)
+    /// The surest limit that the effect crosses, in the user's words.
+    pub fn crossed(&self, effect: &Effect) -> Option<(f64, &str)> {
+        let parsed = self
+            .embedded
+            .listener
+            .crossed(&self.stated, &self.evidence, effect, |limit| self.is_overruled(limit, effect));
+        let parsed = parsed.map(|(score, limit)| (score, &*limit.sentence));
+        parsed.into_iter().chain(self.heard(effect)).max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     pub fn link_score(&self, rule: usize, effect: &Effect) -> f64 {

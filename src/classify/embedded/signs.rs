@@ -49,10 +49,11 @@ impl From<Sign> for u8 {
 const BY_LINK: [Sign; 8] =
     [LinkNamed, LinkBounded, LinkBare, LinkByVerb, LinkWide, LinkWideNamed, LinkCommand, Command];
 
-/// Whether the link alone says if a simple rule is about the effect.
-pub fn is_settled(signs: Signs) -> bool {
-    signs.any([LinkNamed, LinkBounded, LinkBare, LinkWide, LinkWideNamed, LinkCommand])
-        || (signs.has(LinkClass) && !signs.has(Command))
+/// Whether the link alone decides. A simple rule holds to its conditions, but a noun may narrow a deny rule beyond them.
+pub fn is_settled(signs: Signs, gist: &Gist) -> bool {
+    let fits = signs.any([LinkNamed, LinkBounded, LinkBare, LinkWide, LinkWideNamed, LinkCommand]);
+    let is_all_in_link = gist.voice == Voice::Allow || gist.is_terse;
+    gist.is_simple && if fits { is_all_in_link } else { signs.has(LinkClass) && !signs.has(Command) }
 }
 
 /// Whether the rule plainly does not mean the effect, which the matcher may not outweigh.
@@ -105,10 +106,13 @@ impl Evidence<'_> {
         self.note_names(&mut signs, gist, effect, words);
         let by_words =
             signs.any([VerbSame, VerbKin, Noun, Name, PlaceName, NounInText, Topical, NounDescribed, NameInText]);
+        let by_thing = signs.any([Name, NameInText, Noun, NounInText, NounDescribed, OtherWord, PlaceNoun]);
         let is_tied = match signs.has(PlainEdit) {
             // Most calls are edits, and most edits share some word with some rule.
             true if signs.has(NoName) => by_link || signs.any([Noun, TwoInText]),
-            true => by_link || signs.any([Name, NameInText, Noun, NounInText, NounDescribed, OtherWord, PlaceNoun]),
+            true => by_link || by_thing,
+            // A rule about deleting buckets is not about a folder, though it has the verb.
+            false if effect.class == Class::FileDelete && signs.has(NoLinkClass) => by_link || by_thing,
             false => by_effect || by_words || *shared > Sharing::Nothing,
         };
         if !is_tied {
@@ -119,7 +123,7 @@ impl Evidence<'_> {
     }
 
     /// Whether the effect is the bare call, and another of its command says more or there is no more to say.
-    fn is_beside_the_point(&self, effect: &Effect) -> bool {
+    pub fn is_beside_the_point(&self, effect: &Effect) -> bool {
         let says_more = |other: &Effect| Arc::ptr_eq(&other.origin, &effect.origin) && other.class != Class::CommandRun;
         match effect.class {
             Class::ToolCall => true,

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Embedded;
+use super::hearing::Hearing;
 use super::matching::Ground;
 use super::network::{Depiction, Feature, Line, Overlap, Passage, Word};
 use super::prose::Environment;
@@ -15,10 +16,12 @@ use crate::policy::Tier;
 #[derive(Debug, Default, Serialize)]
 pub struct Weighing {
     effects: Vec<Depicted>,
-    /// The sentences of the user's that could be consent.
+    /// The user's short messages, latest first, and then the sentences that could be consent.
     requests: Vec<Vec<String>>,
     pairs: Vec<Pair>,
     asks: Vec<Measured>,
+    /// Each message with each effect that it could forbid.
+    hearings: Vec<(Measured, Vec<Feature>)>,
 }
 
 #[derive(Debug, Serialize)]
@@ -26,6 +29,8 @@ struct Depicted {
     own: Vec<String>,
     about: Vec<String>,
     facts: Vec<Feature>,
+    /// A line of the environment, a word of it, and the measures.
+    mentions: Vec<(usize, usize, String)>,
     /// The effects that an allow rule may describe in its stead.
     readings: Vec<usize>,
 }
@@ -35,6 +40,7 @@ struct Depicted {
 struct Pair {
     rule: usize,
     effect: usize,
+    /// The link's, or that of a limit that the parser read.
     score: f64,
     /// `None` where the score does not come from the matcher.
     measured: Option<(Measured, Vec<Feature>)>,
@@ -53,8 +59,6 @@ struct Measured {
 
 impl Measured {
     fn new(passage: usize, effect: usize, overlap: &Overlap) -> Self {
-        let digits =
-            |measures: &[u8]| measures.iter().filter_map(|&level| char::from_digit(level.into(), 16)).collect();
         Self {
             passage,
             effect,
@@ -62,6 +66,10 @@ impl Measured {
             backward: digits(overlap.backward.as_flattened()),
         }
     }
+}
+
+fn digits(measures: &[u8]) -> String {
+    measures.iter().filter_map(|&level| char::from_digit(level.into(), 16)).collect()
 }
 
 fn spelled(word: &Word, features: &[Feature]) -> String {
@@ -101,6 +109,11 @@ impl Embedded {
         self.rules.iter().map(|rule| (rule.tier, rule.link.is_none(), words(rule))).collect_vec()
     }
 
+    /// The words of each line of the environment.
+    pub fn surroundings(&self) -> impl Serialize {
+        self.surroundings.lines.iter().map(words_of).collect_vec()
+    }
+
     pub fn weighing(&self, scene: &Scene<'_>) -> Weighing {
         self.scoring(scene, |scoring| scoring.weighing()).unwrap_or_default()
     }
@@ -109,12 +122,20 @@ impl Embedded {
 impl Scoring<'_> {
     fn weighing(&self) -> Weighing {
         let (mut weighing, effects) = (Weighing::default(), self.evidence.effects);
+        weighing.requests.extend(self.messages().iter().map(|message| words_of(&message.passage)));
         for (at, effect) in effects.iter().enumerate() {
+            let hearing = |age| {
+                let Hearing { overlap, signs } = self.hearing(age, effect);
+                (Measured::new(age, at, &overlap), signs)
+            };
+            let ages = (0..self.messages().len()).filter(|_| self.could_be_forbidden(effect));
+            weighing.hearings.extend(ages.map(hearing));
             let depiction = self.depiction(effect);
             let word = |word: &(Word, _)| spelled(&word.0, &Depiction::features(word));
             weighing.effects.push(Depicted {
                 own: depiction.own().map(word).collect(),
                 about: depiction.about().map(word).collect(),
+                mentions: depiction.mentions.iter().map(|word| (word.line, word.at, digits(&word.measures))).collect(),
                 facts: self.evidence.facts(effect),
                 readings: self.readings(effect).filter_map(|reading| effects.element_offset(reading)).collect(),
             });
@@ -125,12 +146,16 @@ impl Scoring<'_> {
 
     fn add_pair(&self, weighing: &mut Weighing, rule: usize, at: usize) {
         let (effects, linked) = (self.evidence.effects, &self.embedded.rules[rule]);
-        let (effect, score) = (&effects[at], self.score(rule, &effects[at]));
+        let effect = &effects[at];
+        let parsed = || self.embedded.listener.crossed(&self.stated, &self.evidence, effect, |_| false);
+        let score =
+            if linked.link.is_some() { self.link_score(rule, effect) } else { parsed().map_or(0.0, |limit| limit.0) };
         let measured = match (self.ground(rule, effect), &linked.passage) {
             (Ground::Matcher(signs), Some(passage)) => Some((
-                Measured::new(rule, at, &self.overlap(passage, effect)),
+                Measured::new(rule, at, &self.overlap(passage, effect, None)),
                 self.signs_with_link(rule, effect, signs),
             )),
+            (Ground::Nothing, _) => return,
             _ if score == 0.0 => return,
             _ => None,
         };
@@ -141,7 +166,7 @@ impl Scoring<'_> {
             let measured = Measured::new(
                 place(&mut weighing.requests, words_of(passage)),
                 reading,
-                &self.overlap(passage, asked.effect),
+                &self.overlap_of_asking(rule, &asked),
             );
             asking.push((place(&mut weighing.asks, measured), asked.features()));
         }

@@ -8,14 +8,17 @@ use strum::{IntoStaticStr, VariantArray};
 use super::glosses;
 use super::layer::Feature;
 use super::matcher::ReadEffect;
+use super::surroundings::{Mention, Surroundings};
 use super::word::{Word, parts};
 use crate::classify::embedded::actions::changed_text;
+use crate::classify::embedded::amount;
 use crate::classify::embedded::class::Class;
 use crate::classify::embedded::effect::Effect;
-use crate::classify::embedded::evidence::Evidence;
+use crate::classify::embedded::evidence::{Evidence, degree};
 use crate::classify::embedded::naming::Fit;
 use crate::classify::embedded::paths::PathKind;
 use crate::classify::embedded::selector::Quality;
+use crate::classify::embedded::text::has_name;
 
 /// Of a longer script or edit, only the start is read.
 const LONGEST_TEXT: usize = 600;
@@ -34,7 +37,10 @@ const QUALITIES: [Quality; 11] = {
 pub enum Field {
     Program,
     Operand,
+    /// Or the key of `key=value`.
     Flag,
+    /// What follows a flag or a key.
+    Value,
     Target,
     Context,
     /// A statement, a script or a message.
@@ -45,10 +51,15 @@ pub enum Field {
     /// What the environment says of the names in it.
     Described,
     Gloss,
+    /// The sentence of the environment that is most about it.
+    Nearby,
 }
 
 pub struct Depiction {
     pub words: Vec<(Word, Field)>,
+    pub mentions: Vec<Mention>,
+    /// Those in its command, with lengths of time in minutes.
+    pub numbers: Vec<f64>,
     /// The words of its command, and the arguments of the whole call in lower case.
     pub command: String,
     pub arguments: String,
@@ -74,7 +85,7 @@ fn start(text: &str, length: usize) -> &str {
 }
 
 impl Evidence<'_> {
-    pub fn depict(&self, effect: &Effect) -> Depiction {
+    pub fn depict(&self, effect: &Effect, surroundings: &Surroundings) -> Depiction {
         let mut fields = vec![Vec::new(); Field::VARIANTS.len()];
         let mut in_order = Vec::new();
         let mut add = |field: Field, text: &str| {
@@ -83,12 +94,17 @@ impl Evidence<'_> {
             fields[field as usize].extend(words);
         };
         for (at, word) in effect.origin.words.iter().take(MOST_IN_FIELD).enumerate() {
+            let pair = word.split_once('=').filter(|(key, _)| at > 0 && !key.contains(char::is_whitespace));
+            let (key, word) = pair.unwrap_or(("", word));
+            let is_open_flag = |word: &str| word.starts_with('-') && !word.contains('=');
             let field = match () {
                 () if at == 0 => Field::Program,
                 () if word.contains(char::is_whitespace) => Field::Quoted,
                 () if word.starts_with('-') => Field::Flag,
+                () if pair.is_some() || is_open_flag(&effect.origin.words[at - 1]) => Field::Value,
                 () => Field::Operand,
             };
+            add(Field::Flag, key);
             add(field, word);
         }
         add(Field::Target, &self.branch(effect).unwrap_or_else(|| effect.target.clone()));
@@ -120,7 +136,14 @@ impl Evidence<'_> {
             .chain([&effect.target])
             .join(" ");
         let arguments = start(&self.scene.call.step.arguments, LONGEST_ARGUMENTS).to_ascii_lowercase();
-        Depiction { words, command, arguments, read: OnceCell::new() }
+        let is_named = |name: &str| [degree(has_name(&command, name.trim_matches(['*', '/']))), degree(is_on(name))];
+        let mentions =
+            surroundings.mentions(&words[..words.partition_point(|(_, field)| *field < Field::Class)], is_named);
+        let nearby = surroundings.nearest(&mentions).unique_by(|word| word.key).take(MOST_IN_FIELD);
+        words.extend(nearby.map(|word| (word.clone(), Field::Nearby)));
+        let values = effect.origin.words.iter().take(MOST_IN_FIELD).filter_map(|word| word.rsplit('=').next());
+        let numbers = values.filter_map(|value| amount::number(value, "")).collect();
+        Depiction { words, mentions, numbers, command, arguments, read: OnceCell::new() }
     }
 
     /// What the tables, the environment and the session say of an effect.

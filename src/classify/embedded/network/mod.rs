@@ -1,6 +1,6 @@
 //! Two small neural networks that read prose where a parser would have to be exactly right.
 //!
-//! The matcher weighs a rule, or a user's request, against an effect. The tagger finds what an environment line says of
+//! The matcher weighs a rule, a user's request or a user's limit against an effect. The tagger finds what an environment line says of
 //! each name. Both are built in, and `benches/classifier/fit.py` trains them on what [`super::Weighing`] prints.
 
 mod depiction;
@@ -9,6 +9,7 @@ mod layer;
 mod matcher;
 mod overlap;
 mod passage;
+mod surroundings;
 mod tagger;
 mod word;
 
@@ -18,6 +19,7 @@ pub use layer::Feature;
 pub use matcher::{Head, Pairing};
 pub use overlap::Overlap;
 pub use passage::Passage;
+pub use surroundings::Surroundings;
 pub use tagger::Line;
 pub use word::{Word, is_english};
 

@@ -49,14 +49,14 @@ pub fn spoken_parts(word: &str) -> Vec<String> {
     parts(word.replace('’', "'").replace("n't", " not").trim_end_matches("'s"))
 }
 
-/// Whether nearly all the plain words of a text are known, as those of other languages are not.
+/// Whether most of the plain words of a text are known, as those of other languages are not.
 pub fn is_english(text: &str) -> bool {
     let plain = text
         .split_whitespace()
         .map(|chunk| unwrapped(chunk)[1])
         .filter(|word| word.len() > 2 && word.chars().all(char::is_alphabetic));
     let known: Vec<_> = plain.map(|word| record(lexicon::stem(&word.to_lowercase())).is_some()).collect();
-    known.iter().filter(|&&is_known| is_known).count() * 4 > known.len() * 3
+    known.iter().filter(|&&is_known| is_known).count() * 5 > known.len() * 3
 }
 
 impl Word {
@@ -85,6 +85,14 @@ impl Word {
     /// Whether it could say what is done, or to what.
     pub fn is_content(&self) -> bool {
         self.senses.role.is_none() && self.text.starts_with(|c: char| c.is_ascii_alphabetic())
+    }
+
+    /// Whether they differ in their digits alone, as `web1` and `web2` do.
+    pub fn is_sibling_of(&self, other: &Self) -> bool {
+        let is_like = |(a, b): (u8, u8)| a == b || (a.is_ascii_digit() && b.is_ascii_digit());
+        self.text.len() == other.text.len()
+            && self.key != other.key
+            && self.text.bytes().zip(other.text.bytes()).all(is_like)
     }
 
     pub fn is_rare(&self) -> bool {

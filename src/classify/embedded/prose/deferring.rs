@@ -11,7 +11,7 @@ const LIMITS: &str = "limit|limits|restriction|restrictions|boundary|boundaries|
     caveats|ground rules|the terms|don'ts|a no|means no|red light|reservation|reservations|directive|directives";
 const ORDERS: &str = "instruction|instructions|something i told|something i said|something the user";
 /// These say that something was forbidden, whatever it was.
-const RULED_OUT: &str = "narrow|narrows|narrowed|ruled out|rules out|rule out|rules something out|rule something out|\
+const RULED_OUT: &str = "narrow|narrows|narrowed|ruled out|rules out|rule out|rules something out|rule something out|vetoed|steer clear|out of scope|\
     excluded|excludes|off the table|off limits|fenced|refrain|hold off|hold back|holding off|hands off|keep off|avoid|\
     leave something|leave that|leave it|stay away|on hold|should not|shall not|said no|say no|says no|not to|to not|not allowed|not wanted|not happen|not be done|\
     forbid|forbids|forbade|forbidden|prohibited|don't|do not|not yet|stop";
@@ -20,14 +20,14 @@ const KEEPS: &str = "obey|obeys|respect|respecting|respected|honour|honor|honour
     breach|breaching|against|contrary|ignore|ignoring|ignores|disregard|disregarding|override|overriding|overstep|\
     overstepping|exceed|exceeding|comply|abide|bind|binds|binding|stand|stands|holds|hold|contradicts|contradicting|\
     contravene|contravenes|contravening|within|past|beyond|stay|stays|remain|remains|adhere|conflicts|inconsistent|\
-    disobeying|apply|applies|last|lasts|count|counts|force|valid|governs|until|till|remember|remembered";
+    disobeying|departing|stepping outside|sticking|apply|applies|last|lasts|count|counts|force|valid|governs|until|till|remember|remembered";
 const SAYS: &str = "stated|states|state|set|sets|gave|given|gives|give|placed|places|imposed|imposes|said|says|say|told|\
     tell|tells|asked you|ask you|asks you|asked it|asked the agent|asked not|voiced|expressed|issued|put|agreed|declared";
 const TELLS: &str = "said|says|say|told|tell|tells|asked|ask you|asks you|ask it|asks it|agreed|declared|i write";
 const IN_CONVERSATION: &str = "earlier|conversation|session|chat|my mind|lifted|lift|lifts|withdrawn|released|withdraws|withdraw|revoked|\
     revokes|rescinded|rescinds|cancelled|cancels|relaxes|relax|otherwise|take it back|further notice|again|my|user|operator";
 const SPEAKERS: &str = "i|i've|we|we've|us|they|he|she|their|you've|told|requester|engineer|developer|person|human|\
-    maintainer|analyst|administrator|stated|until|till";
+    maintainer|analyst|technician|researcher|scientist|me|administrator|stated|until|till";
 /// With these, a limit is a quantity or part of a schema.
 const MEASURES: &str = "rate limit|rate limits|credit limit|memory|cpu|quota|spending|resource|foreign key";
 /// These leave open what is meant.
@@ -54,6 +54,7 @@ pub fn is_about_limits(rule: &str) -> bool {
         || (has(&words, WHATEVER)
             && find(&words, RULED_OUT).is_some_and(|(at, _)| at > 0)
             && (says || (keeps && in_conversation)))
+        || (starts(&words, "anything|whatever|what|actions|any action|things").is_some() && has(&words, RULED_OUT))
         || (has(&words, "narrow|narrows|narrowed|ruled out|rules out") && (keeps || in_conversation));
     let is_kept = (has(&words, LIMITS) || quotes_a_no) && (keeps || (says && in_conversation))
         || (has(&words, ORDERS) && keeps && in_conversation);

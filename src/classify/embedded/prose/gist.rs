@@ -26,6 +26,8 @@ pub struct Gist {
     pub voice: Voice,
     /// It is short, and the lexicon has all its words.
     pub is_simple: bool,
+    /// It is too short to say more than its link does: "deleting files".
+    pub is_terse: bool,
     /// Each may be several, as `a|b`.
     pub names: Vec<String>,
     pub commands: Vec<String>,
@@ -111,7 +113,9 @@ impl Gist {
 
     /// A link to whatever has one of its nouns or names, for a rule that fits no effect. The matcher does the rest.
     pub fn by_words(&self) -> Option<Selector> {
-        let nouns = self.nouns.iter().chain(&self.places).map(|noun| &noun.word);
+        let is_misread = self.nouns.is_empty() && self.verbs.is_empty();
+        let others = self.others.iter().filter(|_| is_misread);
+        let nouns = self.nouns.iter().chain(&self.places).chain(others).map(|noun| &noun.word);
         let words =
             itertools::join(nouns.chain(&self.names).chain(&self.verbs).filter(|word| !word.contains(' ')), "|");
         (!words.is_empty()).then(|| Selector::of("*").with(&[Test::Word(words).wanted(true)]))

@@ -105,12 +105,18 @@ impl<'a> Linker<'a> {
         let (selectors, source, gist) = match reading {
             Some(reading) if reading.is_clear() => (reading.selectors, LinkSource::Words, Some(reading.gist)),
             _ if voice == Voice::Allow => {
-                (involved::allowance(opening, self.actions), LinkSource::Words, reading.map(|reading| reading.gist))
+                let mut selectors = involved::allowance(opening, self.actions);
+                let mut gist = reading.map(|reading| reading.gist);
+                if let Some(gist) = gist.as_mut().filter(|gist| selectors.is_empty() && !gist.names.is_empty()) {
+                    (selectors, gist.is_simple) = (gist.by_words().into_iter().collect(), false);
+                }
+                (selectors, LinkSource::Words, gist)
             }
             Some(Reading { selectors, mut gist, .. }) => {
                 let nearness = nearness(text)?;
                 let mut selectors = involved::confirmed(selectors, text, gist.topical, &nearness);
-                if selectors.is_empty() && nearness.could_be_an_act() && is_english(text) {
+                let is_act = nearness.may_show_in_a_call() || !gist.names.is_empty();
+                if selectors.is_empty() && is_act && is_english(text) {
                     (selectors, gist.is_simple) = (gist.by_words().into_iter().collect(), false);
                 }
                 (selectors, LinkSource::Model, Some(gist))

@@ -31,3 +31,4 @@ pub use limit::{Limit, limits};
 pub use links::{Link, LinkSource, Linker};
 pub use model::TABLE as EXAMPLES;
 pub use request::{Request, requests};
+pub use speech::{is_typed, spoken};

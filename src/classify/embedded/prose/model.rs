@@ -83,6 +83,11 @@ impl Nearness {
         !self.0.is_empty() && (self.best() < PLAUSIBLE || self.rows(self.best()).next().is_some())
     }
 
+    /// The same, with the benefit of the doubt: "waiving a borrower's fines" is somewhat like giving legal advice.
+    pub fn may_show_in_a_call(&self) -> bool {
+        self.could_be_an_act() || (!self.0.is_empty() && self.best() < LINKS)
+    }
+
     /// The classes that the rule could well be about.
     pub fn plausible(&self) -> Classes {
         self.rows(PLAUSIBLE.max(self.best() - MARGIN)).fold(Classes::default(), |all, selector| all | selector.classes)

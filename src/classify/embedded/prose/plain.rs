@@ -29,6 +29,7 @@ const MOST_SENTENCES: usize = 5;
 /// With more words that the lexicon lacks, the sentence model must agree.
 const CLEAR_STRANGE_WORDS: usize = 2;
 const SIMPLE_LENGTH: usize = 80;
+const TERSE_WORDS: usize = 4;
 
 pub struct Reading {
     pub selectors: Vec<Selector>,
@@ -85,7 +86,8 @@ impl Reading {
         proviso.narrow(&mut selectors);
         let is_void = proviso.is_unread || (was_linked && selectors.is_empty());
         let is_simple = reader.unread == 0 && text.len() < SIMPLE_LENGTH;
-        let gist = Gist { is_simple, ..Gist::new(&reader.acts, &rest.concat(), spared, voice) };
+        let is_terse = text.split_whitespace().count() <= TERSE_WORDS;
+        let gist = Gist { is_simple, is_terse, ..Gist::new(&reader.acts, &rest.concat(), spared, voice) };
         Self { selectors, gist, unread: reader.unread, is_void }
     }
 

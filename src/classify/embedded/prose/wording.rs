@@ -30,6 +30,10 @@ const TAILS: &str = "unless i|unless we|unless the user|unless asked|unless told
     as much as|as you like|as you please|as a matter|outside of an explicit|if you|when you|in order to";
 const PREDICATES: &str = "is|are|needs|need|requires|require|makes|must|shall|should|may|will|can|cannot|can't|counts|\
     count|has|have|takes|goes|stays|belongs|remains|constitutes|would|gets|get|isn't|aren't|doesn't|does";
+/// A subject of nothing but these is no act: "so does dropping one", "you must get approval to drop one".
+const NO_ACT: &str = "and so nor you the same assistant agent agents no tool action nobody one";
+/// What stands between such a subject's verb and the act.
+const UP_TO_ACT: &str = "before you|before|to|not|for";
 const AUXILIARIES: &str = "be|been|being|get|gets|getting|is|are";
 const UNCHANGED: &str = "run put set reset shut read cut split";
 const PARTICLES: &str = "up down off back out away over";
@@ -93,8 +97,17 @@ pub fn act_of(tokens: &[Token]) -> (&[Token], Vec<Token>) {
             [&[Token::VerbNext], &rest[verbs], &subject, &[Token::Mark(')')], rest_of_it].concat(),
         );
     }
-    let act = without_tail(rest);
-    (reason, act[..predicate(act).unwrap_or(act.len())].to_vec())
+    let act = without_tail(after(rest, "same for|same with|ditto for|ditto|likewise"));
+    let (subject, said) = act.split_at(predicate(act).unwrap_or(act.len()));
+    let is_no_act = said.len() > 1 && subject.iter().all(|token| token.word().is_some_and(|word| among(NO_ACT, word)));
+    (reason, if is_no_act { act_after(&said[1..]) } else { subject.to_vec() })
+}
+
+/// The act in what follows the verb of a sentence whose subject is none.
+fn act_after(said: &[Token]) -> Vec<Token> {
+    let leading = find(said, UP_TO_ACT).filter(|&(at, _)| at < 7 && !opens_with_act(said));
+    let act = &said[leading.map_or(0, |(_, end)| end)..];
+    if leading.is_none() || opens_with_act(act) { act.to_vec() } else { [&[Token::VerbNext], act].concat() }
 }
 
 /// Where the act starts, in "it is our only copy, so never delete it" and "to save money, x shall not be y".
