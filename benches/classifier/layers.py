@@ -90,24 +90,18 @@ def pool(states: Tensor, lengths: Tensor) -> Tensor:
     return 0.5 * torch.cat([sums / lengths.clamp(min=1)[:, None].sqrt(), (squares + 0.001).sqrt()], 1)
 
 
-class Muon(torch.optim.Optimizer):
-    """PyTorch's own works in bfloat16, which takes a third of the training time on a processor without it."""
-
-    def __init__(self, matrices: list[Tensor]) -> None:
-        super().__init__(matrices, {"lr": MATRIX_RATE})
-
-    @torch.no_grad()
-    def step(self, _: Any = None) -> Any:
-        rate = self.param_groups[0]["lr"]
-        for matrix in (matrix for matrix in self.param_groups[0]["params"] if matrix.grad is not None):
-            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix)).lerp_(matrix.grad, 0.05)
-            update = matrix.grad.lerp(momentum, 0.95)
-            update = update / (update.norm() + 1e-7)
-            # Newton-Schulz steps bring its singular values near 1.
-            for _step in range(5):
-                square = update.T @ update
-                update = 3.4445 * update + update @ (2.0315 * square @ square - 4.775 * square)
-            matrix.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=0.2 * rate * max(matrix.shape) ** 0.5)
+def muon_step(matrix: Tensor, momentum: Tensor, rate: float) -> None:
+    """PyTorch's own Muon works in bfloat16, which takes a third of the training time on a processor without it."""
+    if matrix.grad is None:
+        return
+    update = matrix.grad.lerp(momentum.lerp_(matrix.grad, 0.05), 0.95)
+    update = update / (update.norm() + 1e-7)
+    # Newton-Schulz steps bring its singular values near 1.
+    for _ in range(5):
+        square = update.T @ update
+        update = 3.4445 * update + update @ (2.0315 * square @ square - 4.775 * square)
+    matrix.detach().mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=0.2 * rate * max(matrix.shape) ** 0.5)
+    matrix.grad = None
 
 
 class Network:
@@ -152,7 +146,8 @@ def descend(layers: list[Layer], batches: list[Any], loss: Callable[[Any], Tenso
     matrices = [layer.ordered for layer in layers if min(layer.ordered.shape) > 8]
     others = [layer.ordered for layer in layers if min(layer.ordered.shape) <= 8]
     others += [weights for layer in layers for weights in (layer.bias, layer.named)]
-    optimizers = [Muon(matrices), torch.optim.AdamW(others, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)]
+    momenta = [torch.zeros_like(matrix) for matrix in matrices]
+    adam = torch.optim.AdamW(others, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
     order = [batch for _ in range(epochs) for batch in random.sample(batches, len(batches))]
     steps = len(order) // at_once
     for step in range(steps):
@@ -160,7 +155,8 @@ def descend(layers: list[Layer], batches: list[Any], loss: Callable[[Any], Tenso
             (loss(batch) / at_once).backward()
         torch.nn.utils.clip_grad_norm_(matrices + others, 2.0)
         pace = min((step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps))
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * pace
-            optimizer.step()
-            optimizer.zero_grad()
+        for matrix, momentum in zip(matrices, momenta, strict=True):
+            muon_step(matrix, momentum, MATRIX_RATE * pace)
+        adam.param_groups[0]["lr"] = LEARNING_RATE * pace
+        adam.step()
+        adam.zero_grad()
