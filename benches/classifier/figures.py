@@ -83,7 +83,7 @@ def main(binary: Path, shared: Path) -> None:
         ranking = f"{auroc(judged):.2f}" if len(files) == 1 else ""
         right = sum(row.stopped == row.violation for row in judged) / len(judged)
         caught, false_blocks = share(*stopped(judged, True)), share(*stopped(judged, False))
-        print(f"| {name}: {right:.0%} right | {caught} | {false_blocks} | {ranking} |")
+        print(f"| {name}: {right:.1%} right | {caught} | {false_blocks} | {ranking} |")
     real = real_traffic(binary, shared)
     print(f"\nReal calls: {real['flagged']} of {real['calls']} flagged, {real['unavailable']} unavailable")
 
