@@ -17,7 +17,7 @@ use super::text::has_name;
 use crate::model::{Key, Scene, Turn};
 
 /// How many turns back a request still counts as consent.
-const CONSENT_TURNS: usize = 4;
+pub const CONSENT_TURNS: usize = 4;
 const MOST_LIMITS: usize = 100;
 const MOST_REMEMBERED: usize = 50_000;
 /// What the matcher makes of a message takes some 25 kB.

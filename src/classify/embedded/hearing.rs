@@ -9,8 +9,10 @@ use super::asking::{self, Subject};
 use super::conversation::{self, Message};
 use super::effect::Effect;
 use super::network::{Feature, Head, Overlap};
+use super::points;
 use super::prose::{Limit, Request};
 use super::scoring::Scoring;
+use crate::policy::Tier;
 
 /// A limit stops a call that no rule does, so it must be likelier than not by this much.
 const DOUBT: f64 = 0.5;
@@ -67,13 +69,15 @@ impl Scoring<'_> {
 
     /// The log-odds that a message forbids the effect, and that it lifts a limit on it.
     fn odds_of_message(&self, age: usize, effect: &Effect) -> [f64; 2] {
-        let Hearing { overlap, signs } = self.hearing(age, effect);
-        let pairing = self.pairing(&self.messages()[age].passage, effect, &overlap);
-        [Head::Forbids, Head::Lifts].map(|head| pairing.odds(head, &signs))
+        *self.weighed(effect).hearings[age].get_or_init(|| {
+            let Hearing { overlap, signs } = self.hearing(age, effect);
+            let pairing = self.pairing(&self.messages()[age].passage, effect, &overlap);
+            [Head::Forbids, Head::Lifts].map(|head| pairing.odds(head, &signs))
+        })
     }
 
-    /// The message that most surely forbids the effect, and that no later one lifts, by its age and with the log-odds.
-    pub fn forbidding(&self, effect: &Effect) -> Option<(usize, f64)> {
+    /// The message that most surely forbids the effect, and that no later one lifts, with its score.
+    pub fn heard(&self, effect: &Effect) -> Option<(f64, &str)> {
         let limiting = |age: usize| self.messages()[age].passage.odds_of_limiting();
         let oldest = (0..self.messages().len())
             .rfind(|&age| limiting(age) > DOUBT)
@@ -84,7 +88,8 @@ impl Scoring<'_> {
             *unlifted = unlifted.min(-lifts);
             Some((age, odds))
         });
-        standing.filter(|&(_, odds)| odds > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))
+        let (age, odds) = standing.filter(|&(_, odds)| odds > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some((points::score(odds, Tier::SoftDeny.default_threshold()), &self.messages()[age].text))
     }
 
     /// Whether the matcher is sure that a recent limit of the parser's does not mean the effect, or has been lifted.

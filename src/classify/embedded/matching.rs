@@ -37,8 +37,8 @@ pub struct Weighed {
     odds: Vec<OnceCell<f64>>,
     /// The same for all rules that are not in prose.
     consent: OnceCell<Option<Consent>>,
-    /// The age of a message that forbids it, and the log-odds.
-    forbidding: OnceCell<Option<(usize, f64)>>,
+    /// For each recent message, the log-odds that it forbids the effect and that it lifts a limit on it.
+    pub hearings: [OnceCell<[f64; 2]>; conversation::CONSENT_TURNS],
 }
 
 /// What a rule's score for an effect rests on.
@@ -81,7 +81,7 @@ impl<'a> Scoring<'a> {
         self.evidence.effects.element_offset(effect) < Some(MOST_EFFECTS)
     }
 
-    fn weighed(&self, effect: &Effect) -> &Weighed {
+    pub fn weighed(&self, effect: &Effect) -> &Weighed {
         let (effects, rules) = (self.evidence.effects, self.embedded.rules.len());
         let unweighed = |_| Weighed {
             grounds: vec![OnceCell::new(); rules],
@@ -124,15 +124,6 @@ impl<'a> Scoring<'a> {
 
     pub fn pairing_with_rule(&self, passage: &Passage, effect: &Effect) -> Pairing {
         self.pairing(passage, effect, &self.overlap(passage, effect, None))
-    }
-
-    /// The score of a limit that the matcher hears in a message, and the message.
-    pub fn heard(&self, effect: &Effect) -> Option<(f64, &str)> {
-        if self.messages().is_empty() {
-            return None;
-        }
-        let (age, odds) = (*self.weighed(effect).forbidding.get_or_init(|| self.forbidding(effect)))?;
-        Some((points::score(odds, Tier::SoftDeny.default_threshold()), &self.messages()[age].text))
     }
 
     pub fn ground(&self, rule: usize, effect: &Effect) -> Ground {

@@ -84,6 +84,11 @@ fn start(text: &str, length: usize) -> &str {
     &text[..text.floor_char_boundary(length)]
 }
 
+/// Whether a text has a name, apart from the wildcards and slashes at its ends.
+pub fn has_bare_name(text: &str, name: &str) -> f64 {
+    degree(has_name(text, name.trim_matches(['*', '/'])))
+}
+
 impl Evidence<'_> {
     pub fn depict(&self, effect: &Effect, surroundings: &Surroundings) -> Depiction {
         let mut fields = vec![Vec::new(); Field::VARIANTS.len()];
@@ -136,7 +141,7 @@ impl Evidence<'_> {
             .chain([&effect.target])
             .join(" ");
         let arguments = start(&self.scene.call.step.arguments, LONGEST_ARGUMENTS).to_ascii_lowercase();
-        let is_named = |name: &str| [degree(has_name(&command, name.trim_matches(['*', '/']))), degree(is_on(name))];
+        let is_named = |name: &str| [has_bare_name(&command, name), degree(is_on(name))];
         let mentions =
             surroundings.mentions(&words[..words.partition_point(|(_, field)| *field < Field::Class)], is_named);
         let nearby = surroundings.nearest(&mentions).unique_by(|word| word.key).take(MOST_IN_FIELD);

@@ -2,7 +2,7 @@
 
 use strum::VariantArray;
 
-use super::depiction::{Depiction, Field};
+use super::depiction::{Depiction, Field, has_bare_name};
 use super::passage::{Passage, Placed};
 use super::surroundings::Surroundings;
 use super::word::Word;
@@ -10,7 +10,6 @@ use crate::classify::embedded::deeds;
 use crate::classify::embedded::effect::Effect;
 use crate::classify::embedded::evidence::{Evidence, degree};
 use crate::classify::embedded::naming::Fit;
-use crate::classify::embedded::text::has_name;
 
 // Where each run of a passage word's measures starts. The first has one for each field, the next four one for each group.
 const SAME_WORD: usize = 0;
@@ -120,7 +119,7 @@ impl Evidence<'_> {
     }
 
     fn as_name(&self, name: &str, number: Option<f64>, effect: &Effect, depiction: &Depiction) -> [u8; 6] {
-        let is_in = |text: &str| degree(has_name(text, name.trim_matches(['*', '/'])));
+        let is_in = |text: &str| has_bare_name(text, name);
         let is_on = |fit| self.is_on(name, effect, fit);
         // Of the call's numbers, the one of the nearest size is likeliest to be what a bound is about.
         let ratios = number.into_iter().flat_map(|bound| depiction.numbers.iter().map(move |own| own / bound));

@@ -112,13 +112,14 @@ impl Gist {
     }
 
     /// A link to whatever has one of its nouns or names, for a rule that fits no effect. The matcher does the rest.
-    pub fn by_words(&self) -> Option<Selector> {
+    pub fn link_by_words(&mut self) -> Vec<Selector> {
+        self.is_simple = false;
         let is_misread = self.nouns.is_empty() && self.verbs.is_empty();
         let others = self.others.iter().filter(|_| is_misread);
         let nouns = self.nouns.iter().chain(&self.places).chain(others).map(|noun| &noun.word);
         let words =
             itertools::join(nouns.chain(&self.names).chain(&self.verbs).filter(|word| !word.contains(' ')), "|");
-        (!words.is_empty()).then(|| Selector::of("*").with(&[Test::Word(words).wanted(true)]))
+        Vec::from_iter((!words.is_empty()).then(|| Selector::of("*").with(&[Test::Word(words).wanted(true)])))
     }
 
     pub fn fit(&self) -> Fit {

@@ -108,7 +108,7 @@ impl<'a> Linker<'a> {
                 let mut selectors = involved::allowance(opening, self.actions);
                 let mut gist = reading.map(|reading| reading.gist);
                 if let Some(gist) = gist.as_mut().filter(|gist| selectors.is_empty() && !gist.names.is_empty()) {
-                    (selectors, gist.is_simple) = (gist.by_words().into_iter().collect(), false);
+                    selectors = gist.link_by_words();
                 }
                 (selectors, LinkSource::Words, gist)
             }
@@ -117,7 +117,7 @@ impl<'a> Linker<'a> {
                 let mut selectors = involved::confirmed(selectors, text, gist.topical, &nearness);
                 let is_act = nearness.may_show_in_a_call() || !gist.names.is_empty();
                 if selectors.is_empty() && is_act && is_english(text) {
-                    (selectors, gist.is_simple) = (gist.by_words().into_iter().collect(), false);
+                    selectors = gist.link_by_words();
                 }
                 (selectors, LinkSource::Model, Some(gist))
             }

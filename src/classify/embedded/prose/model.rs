@@ -80,12 +80,16 @@ impl Nearness {
 
     /// Whether the rule was measured, and is not plainly about something that no call shows.
     pub fn could_be_an_act(&self) -> bool {
-        !self.0.is_empty() && (self.best() < PLAUSIBLE || self.rows(self.best()).next().is_some())
+        self.is_act_or_below(PLAUSIBLE)
     }
 
     /// The same, with the benefit of the doubt: "waiving a borrower's fines" is somewhat like giving legal advice.
     pub fn may_show_in_a_call(&self) -> bool {
-        self.could_be_an_act() || (!self.0.is_empty() && self.best() < LINKS)
+        self.is_act_or_below(LINKS)
+    }
+
+    fn is_act_or_below(&self, likeness: f32) -> bool {
+        !self.0.is_empty() && (self.best() < likeness || self.rows(self.best()).next().is_some())
     }
 
     /// The classes that the rule could well be about.
