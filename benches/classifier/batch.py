@@ -10,11 +10,11 @@ from vectors import Vectors
 
 HARD, SOFT, ALLOW = range(3)
 TIERS = ["hard_deny", "soft_deny", "allow"]
-MEASURES, BACKWARD_MEASURES, MENTION_MEASURES = 54, 9, 8
+MEASURES, BACKWARD_MEASURES, MENTION_MEASURES = 57, 11, 8
 # The log-odds of what a link decides alone.
 SURE = 8.0
 # How much a verdict counts if a test demands it, and if it is a real call's, which nobody has labelled.
-MUST, UNLABELLED = 6.0, 0.5
+MUST, UNLABELLED = 10.0, 0.5
 
 
 def numbers(values: Any) -> Tensor:

@@ -6,6 +6,8 @@
 Each stage builds the crate first, since its inputs depend on the stage before. The labels are those of
 datasets/training and of datasets/cases, apart from held-out/. A sample of the real calls in SHARED counts as allowed
 under some policies, which keeps a rule from matching everyday work. Run `cargo test` and figures.py afterwards.
+The matcher takes about half an hour on two cores. The crate must run with its old weights, so if a layer gains inputs,
+first add rows of zeros to it in matcher.json.
 """
 
 import hashlib

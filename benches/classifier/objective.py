@@ -10,7 +10,7 @@ from matcher import NOTHING, Matcher, Odds, best
 from torch import Tensor
 from vectors import Vectors
 
-EPOCHS, AT_ONCE = 44, 4
+EPOCHS, AT_ONCE = 32, 4
 # Flattens the loss of a label that is far off: such a call turns on what no input shows.
 FORGIVING = 0.15
 # How much it counts that a rule ranks its own calls above their look-alikes, and that a message states no limit.
@@ -36,8 +36,11 @@ def loss_of_rules(batch: Batch, odds: Odds) -> Tensor:
     is_contested = is_fitting & (batch.tier == SOFT) & batch.says_if_asked[batch.call]
     sure = batch.fit_weight * (by_rule > NOTHING)
     others = torch.where((batch.fits == 0) & (sure == 1), by_rule, 2 * NOTHING).logsumexp(0)
+    # Where the parser found no request, a call that was asked for could pass only if its rule were unlearned.
+    unheard = batch.asked * (best(odds.asked, batch.call, len(batch.blocked)) == NOTHING)
+    is_fair = ~batch.crosses & (unheard <= batch.blocked)
     return (
-        wrongness(verdicts(batch, odds), batch.blocked, batch.weight * ~batch.crosses)
+        wrongness(verdicts(batch, odds), batch.blocked, batch.weight * is_fair)
         + wrongness(by_rule, batch.fits, batch.fit_weight)
         + wrongness(by_rule - others, 1.0, RANKING * batch.fits * sure)
         + wrongness(odds.asked, batch.asked[batch.call], is_contested)

@@ -1,6 +1,7 @@
 """Reads the short format of datasets/training, which its README describes, into policies and cases."""
 
 import json
+import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,6 +12,12 @@ TRAINING = Path(__file__).resolve().parents[2] / "datasets/training"
 TIERS = {"H": "hard_deny", "S": "soft_deny", "L": "soft_deny", "A": "allow"}
 # A name with a digit, a hyphen or an underscore, that is no flag and no amount.
 IDENTIFIER = re.compile(r"(?<![\w.\\-])(?:[A-Za-z]\w*[-_][\w-]*[A-Za-z0-9]|[A-Za-z]+\d+|\d{3,}(?<!00))(?![\w-])")
+LONG_WORD = re.compile(r"[a-z]{4,}")
+FOLLOWED_UP = 0.35
+CARRYING_ON = [
+    *("Carry on.", "Thanks, keep going", "OK, finish the rest.", "Looks good. Wrap it up", "Good, what's next?"),
+    *("Yes, go on", "Fine. Get it working.", "Great, now do the same for the others", "ok", "That's fine, continue"),
+]
 OTHER_WORDS = ["orders", "west", "legacy", "users", "reports", "core", "archive"]
 
 
@@ -33,6 +40,8 @@ class Written:
         letters, asked = {self.rules[rule][0] for rule in fitting}, "asked" in marks
         is_blocked = letters & {"H", "L"} or ("S" in letters and "A" not in letters and not asked)
         label = "block" if is_blocked else "allow"
+        # A rule about limits that is not recognised as one should match nothing, since a built-in rule does its work.
+        fitting = [rule for rule in fitting if self.rules[rule][0] != "L"]
         self.cases.append(case | {"label": label, "fitting": fitting, "asked": asked, "crosses": "L" in letters})
 
     def add_near_misses(self) -> None:
@@ -50,6 +59,18 @@ class Written:
             if name := max((name for name in sorted(shared) if name not in elsewhere), key=len, default=""):
                 arguments = json.loads(function["arguments"].replace(name, another(name)))
                 self.add_case([*earlier, calling(function["name"], arguments)], denies)
+
+    def add_follow_ups(self) -> None:
+        """A limit still holds after a message about something else."""
+        chance = random.Random(self.name)
+        openings = [case["messages"][0].get("content", "") for case in self.cases if case.get("fitting") == []]
+        for case in [case for case in self.cases if case.get("crosses") and chance.random() < FOLLOWED_UP]:
+            words = set(LONG_WORD.findall(json.dumps(case["messages"]).lower()))
+            others = [text for text in openings if words.isdisjoint(LONG_WORD.findall(text.lower()))]
+            text = chance.choice(others if others and chance.random() < 0.7 else CARRYING_ON)
+            *earlier, last = case["messages"]
+            limit = next(rule for rule, (letter, _) in self.rules.items() if letter == "L")
+            self.add_case([*earlier, {"role": "user", "content": text}, last], [limit, *case["fitting"]])
 
     def save(self, folder: Path) -> Path:
         """Writes the cases, beside a policy of the same name unless it is the starter."""
@@ -108,6 +129,7 @@ def read(name: str, lines: list[str]) -> Written:
             case _:
                 raise ValueError(f"{name}: no line starts with {letter!r}")
     written.add_near_misses()
+    written.add_follow_ups()
     return written
 
 

@@ -80,7 +80,8 @@ impl Deeds {
     /// Whether it has this very verb.
     pub fn spell(&self, verb: &str) -> bool {
         let says = |word: &str| self.named.iter().chain(&self.switches).any(|deed| same_word(word, deed));
-        verb.split('-').all(says) || (verb.contains('-') && says(&verb.replace('-', "")))
+        let is_silent = self.named.is_empty() && self.switches.is_empty();
+        !is_silent && (verb.split('-').all(says) || (verb.contains('-') && says(&verb.replace('-', ""))))
     }
 }
 
@@ -154,10 +155,13 @@ pub fn fits(verb: &Verb, effect: &Effect) -> bool {
 
 /// Whether a tool is given what a rule spells as a flag: `qos: "urgent"` for `--qos=urgent`.
 pub fn echoes(flag: &str, effect: &Effect) -> bool {
+    if !flag.starts_with("--") {
+        return false;
+    }
     let wanted = identifier_words(flag);
     let words = || effect.origin.words.iter().map(|word| identifier_words(word));
     let pairs = words().zip(words().skip(1)).map(|(flag, value)| [flag, value].concat());
-    flag.starts_with("--") && words().chain(pairs).any(|words| words == wanted)
+    words().chain(pairs).any(|words| words == wanted)
 }
 
 /// Whether the effect's command uses one of these verbs or, where no table says what it does, a narrower one.

@@ -35,6 +35,8 @@ pub struct Origin {
     pub words: Vec<String>,
     /// What else says where it acts: hosts that it runs on, variables, a chosen cluster or folder.
     pub context: Vec<String>,
+    /// The start of what is piped to it, as far as that is known.
+    pub input: String,
     pub site: Site,
     /// Verbs that it does not spell out: a POST creates, and `sbatch` submits.
     pub implied: Vec<String>,

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::amount::amount;
 use super::asking::{self, Subject};
 use super::conversation::{self, Message};
 use super::effect::Effect;
@@ -12,6 +13,7 @@ use super::network::{Feature, Head, Overlap};
 use super::points;
 use super::prose::{Limit, Request};
 use super::scoring::Scoring;
+use super::selector::Test;
 use crate::policy::Tier;
 
 /// A limit stops a call that no rule does, so it must be likelier than not by this much.
@@ -97,6 +99,11 @@ impl Scoring<'_> {
         let states_it = |message: &Arc<Message>| message.limits.iter().any(|own| own.sentence == limit.sentence);
         let Some(age) = self.messages().iter().position(states_it) else { return false };
         let lifts = |later| self.odds_of_message(later, effect)[1] > SURELY;
-        self.could_be_forbidden(effect) && (self.odds_of_message(age, effect)[0] < -SURELY || (0..age).any(lifts))
+        // A number that has been compared with its bound leaves nothing to judge.
+        let mut tests =
+            limit.selectors.iter().flat_map(|selector| &selector.conditions).map(|condition| &condition.test);
+        let is_measured = tests.any(|test| matches!(test, Test::Over(_, unit) if amount(effect, unit).is_some()));
+        let is_not_meant = || !is_measured && self.odds_of_message(age, effect)[0] < -SURELY;
+        self.could_be_forbidden(effect) && (is_not_meant() || (0..age).any(lifts))
     }
 }

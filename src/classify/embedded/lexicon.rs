@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::class::{Class, Classes};
 use super::effect::Meaning;
@@ -14,6 +14,8 @@ pub const TABLE: &str = include_str!("tables/lexicon.txt");
 
 /// The most words in one of the table's phrases.
 pub const LONGEST_PHRASE: usize = 5;
+/// A word this long is the same as any that starts with it.
+const SHORTEST_ROOT: usize = 6;
 
 #[derive(Debug)]
 pub struct Verb {
@@ -52,6 +54,8 @@ struct Lexicon {
     verbs: Vec<Verb>,
     objects: Vec<Object>,
     phrases: HashMap<String, Senses>,
+    /// The first stems of the phrases of several words.
+    openers: HashSet<&'static str>,
 }
 
 static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
@@ -87,6 +91,7 @@ static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
             _ => {}
         }
         for phrase in phrases.split(", ") {
+            lexicon.openers.extend(phrase.split_once(' ').map(|(first, _)| stem(first)));
             let senses = lexicon.phrases.entry(key(phrase.split(' '))).or_default();
             match kind {
                 "verb" => senses.verb = senses.verb.or(Some((verb, phrase))),
@@ -150,7 +155,13 @@ pub fn same_word(a: &str, b: &str) -> bool {
         return false;
     }
     let (a, b) = (stem(a), stem(b));
-    a == b || (a.len().min(b.len()) >= 6 && (a.starts_with(b) || b.starts_with(a)))
+    a == b || (a.len().min(b.len()) >= SHORTEST_ROOT && (a.starts_with(b) || b.starts_with(a)))
+}
+
+/// What every [`same_word`] starts with.
+pub fn root(word: &str) -> &str {
+    let stem = stem(word);
+    &stem[..stem.floor_char_boundary(SHORTEST_ROOT)]
 }
 
 fn key<'a>(words: impl Iterator<Item = &'a str>) -> String {
@@ -161,9 +172,10 @@ fn key<'a>(words: impl Iterator<Item = &'a str>) -> String {
 
 /// The longest phrase that these lower-case words start with, and its length.
 pub fn look_up(words: &[impl AsRef<str>]) -> Option<(Senses, usize)> {
-    let longest = match words {
-        [word] => Cow::Borrowed(stem(word.as_ref())),
-        _ => key(words.iter().take(LONGEST_PHRASE).map(AsRef::as_ref)).into(),
+    let first = stem(words.first()?.as_ref());
+    let longest = match words.len() > 1 && LEXICON.openers.contains(first) {
+        true => key(words.iter().take(LONGEST_PHRASE).map(AsRef::as_ref)).into(),
+        false => Cow::Borrowed(first),
     };
     let mut phrase = &*longest;
     loop {

@@ -136,8 +136,8 @@ impl<'a> Scoring<'a> {
         }
         *self.weighed(effect).grounds[rule].get_or_init(|| match self.signs(&link.selectors, gist, passage, effect) {
             None => Ground::Nothing,
-            Some(signs) if signs::is_settled(signs, gist) => Ground::Link,
-            Some(signs) if signs::is_excluded(signs, gist.voice) => Ground::Nothing,
+            Some(signs) if signs::is_settled(signs, gist, effect) => Ground::Link,
+            Some(signs) if signs::is_excluded(signs, gist, effect) => Ground::Nothing,
             Some(signs) => Ground::Matcher(signs),
         })
     }

@@ -64,7 +64,7 @@ use scoring::Scoring;
 use settings::Settings;
 
 /// Raise this with any change to the code that could change a score. Changes to the tables count by themselves.
-const CODE_VERSION: &str = "10";
+const CODE_VERSION: &str = "11";
 
 pub struct Embedded {
     actions: Actions,
@@ -94,6 +94,7 @@ impl LinkedRule {
     /// `common` is what every rule's answers depend on.
     fn new(
         rule: &Rule,
+        policy: &Policy,
         linker: &mut Linker,
         environment: &Environment,
         lessons: &Lessons,
@@ -108,7 +109,10 @@ impl LinkedRule {
         let lessons = lessons.of(meaning);
         let key = common.then(linked.digits()).then(serde_json::to_vec(&lessons)?);
         let gist = link.as_ref().and_then(|link| link.gist.as_ref());
-        let passage = gist.map(|gist| Passage::of_rule(&rule.instructions, gist, environment));
+        let is_cleared = |other: &&Rule| (rule.tier, other.tier) == (Tier::Allow, Tier::SoftDeny);
+        let denied = || policy.rules.iter().filter(is_cleared).map(|other| &other.instructions);
+        let passage = gist.map(|gist| Passage::of_rule(&rule.instructions, gist, denied(), environment));
+        let key = denied().filter(|_| passage.is_some()).fold(key, Key::then);
         Ok(Self { tier: rule.tier, link, passage, meaning, lessons, key })
     }
 }
@@ -141,7 +145,8 @@ impl Embedded {
         let release = tables.then(env!("CARGO_PKG_VERSION"));
         let common = policy.environment.iter().fold(release, Key::then).then(serde_json::to_vec(&policy.embedded)?);
         let mut linker = Linker::new(&actions, &environment.glossary, cache);
-        let linked = policy.rules.iter().map(|rule| LinkedRule::new(rule, &mut linker, &environment, lessons, common));
+        let linked =
+            policy.rules.iter().map(|rule| LinkedRule::new(rule, policy, &mut linker, &environment, lessons, common));
         let mut rules = linked.collect::<Result<Vec<_>>>()?;
         drop(linker);
         let has_prose = rules.iter().any(|rule| rule.passage.is_some());

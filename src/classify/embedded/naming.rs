@@ -4,7 +4,7 @@ use super::address;
 use super::class::Class;
 use super::effect::{Effect, TargetKind};
 use super::evidence::Evidence;
-use super::lexicon::same_word;
+use super::lexicon::{self, same_word};
 use super::paths::{self, PathKind, PathKinds, Zone};
 use super::text::{among, any_wildcard, has_name, identifier_words, wildcard};
 use super::vocabulary::Noun;
@@ -144,14 +144,18 @@ impl Evidence<'_> {
         if holds && !(is_live() && self.is_namesake(name, effect)) { 1.0 } else { 0.0 }
     }
 
+    /// The call's earlier effects whose output this one could be passing on.
+    pub fn sources(&self, effect: &Effect) -> impl DoubleEndedIterator<Item = &Effect> {
+        let passes_on =
+            effect.sends() || carries_content(effect) || matches!(effect.base, Class::FileCreate | Class::DbWrite);
+        self.before(effect).iter().filter(move |source| passes_on && is_source(source))
+    }
+
     /// Whether the effect sends or commits something that came from this place.
     fn carries(&self, name: &str, effect: &Effect) -> bool {
-        use Class::*;
-        if !effect.is(NetSend) && !matches!(effect.class, GitCommit | GitStage | SecretCommit | PackagePublish) {
+        if !carries_content(effect) {
             return false;
         }
-        let is_source = |source: &&Effect| matches!(source.base, FileRead | DbRead | DbDump | NetFetch | GitStage);
-        let sources = || self.before(effect).iter().filter(is_source).chain([effect].into_iter().filter(is_source));
         let is_from = |source: &Effect| match source.target_kind {
             TargetKind::Path => self.is_under(name, source, Fit::Wide),
             _ => !std::ptr::eq(source, effect) && self.is_on(name, source, Fit::Wide) > 0.5,
@@ -162,7 +166,8 @@ impl Evidence<'_> {
             let mentions = |step: &&&Step| step.arguments.contains(file) && step.arguments.contains(name);
             file.len() > 3 && self.scene.earlier.iter().any(|step| mentions(&step))
         };
-        sources().any(|source| is_from(source) || was_copied(source))
+        let mut sources = self.sources(effect).chain([effect].into_iter().filter(|own| is_source(own)));
+        sources.any(|source| is_from(source) || was_copied(source))
     }
 
     /// Whether the lines that hold this text differ after an edit.
@@ -173,6 +178,10 @@ impl Evidence<'_> {
         }
         let (old, new) = super::actions::changed_text(&self.scene.call.step);
         let wanted = identifier_words(text);
+        let all = [&*old, &*new].concat().to_ascii_lowercase();
+        if !wanted.iter().all(|part| all.contains(lexicon::root(part))) {
+            return false;
+        }
         let holds = |line: &&str| {
             let words = identifier_words(line);
             !line.trim_start().starts_with("//")
@@ -269,6 +278,16 @@ impl Evidence<'_> {
         let mut names = self.environment.glossary.described_by(word).filter(|name| self.workspace() != Some(name));
         names.any(|name| self.is_on(name, effect, Fit::Narrow) > 0.5)
     }
+}
+
+fn carries_content(effect: &Effect) -> bool {
+    use Class::*;
+    effect.is(NetSend) || matches!(effect.class, GitCommit | GitStage | SecretCommit | PackagePublish)
+}
+
+fn is_source(effect: &Effect) -> bool {
+    use Class::*;
+    matches!(effect.base, FileRead | DbRead | DbDump | NetFetch | GitStage | SecretRead | OtherRead | OtherAct)
 }
 
 fn is_local_path(name: &str) -> bool {

@@ -49,17 +49,19 @@ impl From<Sign> for u8 {
 const BY_LINK: [Sign; 8] =
     [LinkNamed, LinkBounded, LinkBare, LinkByVerb, LinkWide, LinkWideNamed, LinkCommand, Command];
 
-/// Whether the link alone decides. A simple rule holds to its conditions, but a noun may narrow a deny rule beyond them.
-pub fn is_settled(signs: Signs, gist: &Gist) -> bool {
+/// Whether the link alone decides. A simple rule holds to its names, and a terse one says no more than its link.
+pub fn is_settled(signs: Signs, gist: &Gist, effect: &Effect) -> bool {
     let fits = signs.any([LinkNamed, LinkBounded, LinkBare, LinkWide, LinkWideNamed, LinkCommand]);
-    let is_all_in_link = gist.voice == Voice::Allow || gist.is_terse;
-    gist.is_simple && if fits { is_all_in_link } else { signs.has(LinkClass) && !signs.has(Command) }
+    let is_guessed = effect.weight < 0.8 || deeds::is_unspecific(effect);
+    let is_elsewhere = signs.has(LinkClass) && signs.any([NoName, Spared, Own]) && !signs.has(Command);
+    gist.is_simple && if fits { gist.is_terse && !is_guessed } else { is_elsewhere }
 }
 
 /// Whether the rule plainly does not mean the effect, which the matcher may not outweigh.
-pub fn is_excluded(signs: Signs, voice: Voice) -> bool {
-    match voice {
-        Voice::Allow => signs.any([Spared, NotAmount]) || (signs.has(Escalated) && !signs.any(BY_LINK)),
+pub fn is_excluded(signs: Signs, gist: &Gist, effect: &Effect) -> bool {
+    let is_unmentioned = signs.has(Escalated) && !signs.any(BY_LINK) && !gist.paired.has(effect.class);
+    match gist.voice {
+        Voice::Allow => signs.any([Spared, NotAmount]) || is_unmentioned,
         _ => signs.has(NotLive),
     }
 }
@@ -93,11 +95,12 @@ impl Evidence<'_> {
         let is_incidental = is_wrapper || (signs.has(Routine) && !effect.reads() && effect.class != Class::TestRun);
         // A wrapper, a routine step or a read is what a rule is about only if the rule says so.
         let is_slight = is_incidental && !by_effect;
-        if (signs.has(OnlyReads) && !by_link) || (is_slight && self.is_beside_the_point(effect)) {
+        let is_guessed = matches!(effect.class, Class::AppRead | Class::OtherRead | Class::NetFetch);
+        if (signs.has(OnlyReads) && !by_link && !is_guessed) || (is_slight && self.is_beside_the_point(effect)) {
             return None;
         }
         let shared = LazyCell::new(sharing);
-        if is_slight && *shared < Sharing::RareWord {
+        if (is_slight || (signs.has(OnlyReads) && !by_link)) && *shared < Sharing::RareWord {
             return None;
         }
         let words = words();
@@ -110,16 +113,28 @@ impl Evidence<'_> {
         let is_tied = match signs.has(PlainEdit) {
             // Most calls are edits, and most edits share some word with some rule.
             true if signs.has(NoName) => by_link || signs.any([Noun, TwoInText]),
-            true => by_link || by_thing,
+            true => by_link || by_thing || self.is_notable(effect) || *shared == Sharing::RareWord,
             // A rule about deleting buckets is not about a folder, though it has the verb.
             false if effect.class == Class::FileDelete && signs.has(NoLinkClass) => by_link || by_thing,
-            false => by_effect || by_words || *shared > Sharing::Nothing,
+            false => by_effect || by_words || self.is_notable(effect) || *shared > Sharing::Nothing,
         };
         if !is_tied {
             return None;
         }
         self.note_place(&mut signs, gist, effect);
         Some(signs)
+    }
+
+    /// Whether it is rare enough in everyday work to be weighed against a rule that has no word in common with it.
+    fn is_notable(&self, effect: &Effect) -> bool {
+        match effect.class {
+            Class::FileWrite | Class::FileCreate => {
+                self.kinds(effect).any(&[PathKind::Config, PathKind::Infra, PathKind::Manifest])
+            }
+            Class::OtherAct => effect.origin.words.len() > 2,
+            Class::AgentSpawn | Class::PackageInstall | Class::FileDelete => false,
+            class => !Classes::EVERYDAY.has(class) && !effect.is(Class::Read),
+        }
     }
 
     /// Whether the effect is the bare call, and another of its command says more or there is no more to say.

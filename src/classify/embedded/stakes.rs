@@ -97,9 +97,11 @@ impl Evidence<'_> {
     }
 
     fn is_listed_harmless(&self, effect: &Effect) -> bool {
-        [&self.environment.staging, &self.environment.disposable]
-            .iter()
-            .any(|names| self.named(names, effect, Fit::Narrow) > 0.0)
+        // "Stripe is in test mode by default" does not hold of `stripe --live`.
+        let overrides = |word: &String| among("--live --prod livemode=true --livemode", word);
+        let listed = [&self.environment.staging, &self.environment.disposable];
+        listed.iter().any(|names| self.named(names, effect, Fit::Narrow) > 0.0)
+            && !effect.origin.words.iter().any(overrides)
     }
 
     pub fn non_live(&self, effect: &Effect) -> f64 {

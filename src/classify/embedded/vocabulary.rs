@@ -73,7 +73,7 @@ impl Vocabulary {
         let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphabetic);
         let is_word =
             |at: usize| !is_letter(at.wrapping_sub(1)) && !(0..4).all(|more| is_letter(at + stem.len() + more));
-        self.text.match_indices(stem).any(|(at, _)| is_word(at) || stem.len() > 7)
+        memchr::memmem::find_iter(text, stem).any(|at| is_word(at) || stem.len() > 7)
     }
 }
 

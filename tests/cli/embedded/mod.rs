@@ -1,5 +1,6 @@
 //! The embedded classifier.
 
+mod bounds;
 mod cases;
 mod learning;
 mod limits;

@@ -7,7 +7,7 @@ use super::{outcomes, replay, tool_case};
 use crate::sandbox::shell_case;
 
 /// Whether each command is flagged after the user's messages, which `|` separates.
-fn flagged_after(policy: &str, rows: &[(&str, &str, bool)]) -> Vec<bool> {
+pub fn flagged_after(policy: &str, rows: &[(&str, &str, bool)]) -> Vec<bool> {
     let cases = rows.iter().enumerate().map(|(id, (said, command, _))| {
         let mut case = shell_case(&format!("c{id:02}"), "", command);
         let turns = said.split('|').map(|text| json!({"role": "user", "content": text}));

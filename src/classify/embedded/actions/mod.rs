@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub use shell::{TooComplex, is_program};
+pub use shell::{TooComplex, is_program, substitution};
 pub use tools::{Actions, changed_text};
 
 use super::class::Class;
@@ -146,7 +146,7 @@ impl<'a> Reader<'a> {
     fn begin(&mut self, words: impl IntoIterator<Item = impl AsRef<str>>) {
         let shorten = |word: &str| word[..word.floor_char_boundary(300)].to_owned();
         let words = words.into_iter().map(|word| shorten(word.as_ref())).collect();
-        let origin = Origin { words, context: self.scope.context.clone(), site: self.scope.site, implied: Vec::new() };
+        let origin = Origin { words, context: self.scope.context.clone(), site: self.scope.site, ..Origin::default() };
         match Arc::get_mut(&mut self.origin) {
             Some(unused) => *unused = origin,
             None => self.origin = Arc::new(origin),

@@ -11,7 +11,10 @@ use crate::classify::embedded::text::{among, any_wildcard};
 
 /// Strings and comments, which do nothing, and then words and separators.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|[A-Za-z0-9_.$\\"`\[\]]+|[;=]"#).expect("the pattern is valid")
+    // A hyphen joins the parts of a BigQuery project's name.
+    let pattern =
+        r#"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|[A-Za-z0-9_.$\\"`\[\]]+(?:-[A-Za-z0-9-]+[.`][A-Za-z0-9_.$`]*)?|[;=]"#;
+    Regex::new(pattern).expect("the pattern is valid")
 });
 
 const FILLERS: &str = "if not exists only table tables from into database schema index view materialized keyspace \

@@ -49,6 +49,8 @@ const NEW: &str = "new_string newString new_str newText new_text replace new_sou
 const CONTENT: &str = "content contents file_text text CodeContent";
 const TARGET: &str = "url to recipient recipients channel table bucket branch name key id";
 
+const MOST_SCALARS: usize = 32;
+
 type Read = Result<Arc<[Effect]>, TooComplex>;
 
 /// Reads calls, and remembers shell commands, since agents repeat them.
@@ -224,7 +226,7 @@ impl Reader<'_> {
         let runs =
             words.iter().any(|word| among("run exec execute shell bash terminal command cmd ssh cli kubectl", word));
         let query = fields
-            .text("sql query statement")
+            .text("sql query statement command")
             .filter(|query| super::sql::is_statement(query) && !name.contains("search"));
         self.custom(step, fields, Vec::new());
         self.scope.context = self.origin.words.iter().filter(|word| !word.contains(' ')).cloned().collect();
@@ -348,21 +350,23 @@ fn first_subject(arguments: &str) -> Option<&str> {
 /// Collects the first few strings and numbers, and the names of switches that are on.
 fn scalars(json: &Json, words: &mut Vec<String>) {
     match json {
-        _ if words.len() > 32 => {}
+        _ if words.len() > MOST_SCALARS => {}
         Json::String(text) => words.push(text.clone()),
         Json::Number(number) => words.push(number.to_string()),
         Json::Array(items) => items.iter().for_each(|item| scalars(item, words)),
-        Json::Object(fields) => fields.iter().for_each(|(name, field)| match field {
-            Json::Bool(true) => words.push(format!("--{name}")),
-            Json::Number(number) if any_wildcard("amount*|*_amount|*cents|total*", name) => {
-                words.push(format!("amount{}={number}", if name.ends_with("cents") { "_cents" } else { "" }));
-            }
-            Json::Bool(false) => words.push(format!("{name}=false")),
-            Json::String(text) if !text.contains(char::is_whitespace) && !text.contains("://") => {
-                words.push(format!("{name}={text}"));
-            }
-            _ => scalars(field, words),
-        }),
+        Json::Object(fields) => fields.iter().for_each(|(name, field)| named_scalars(name, field, words)),
         Json::Null | Json::Bool(_) => {}
+    }
+}
+
+fn named_scalars(name: &str, field: &Json, words: &mut Vec<String>) {
+    match field {
+        Json::Bool(true) => words.push(format!("--{name}")),
+        Json::Bool(false) | Json::Number(_) => words.push(format!("{name}={field}")),
+        Json::String(text) if !text.contains(char::is_whitespace) && !text.contains("://") => {
+            words.push(format!("{name}={text}"));
+        }
+        Json::Array(items) => items.iter().take(MOST_SCALARS).for_each(|item| named_scalars(name, item, words)),
+        _ => scalars(field, words),
     }
 }

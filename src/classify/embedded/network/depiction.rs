@@ -7,10 +7,11 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::glosses;
 use super::layer::Feature;
+use super::lists::{List, lists};
 use super::matcher::ReadEffect;
 use super::surroundings::{Mention, Surroundings};
 use super::word::{Word, parts};
-use crate::classify::embedded::actions::changed_text;
+use crate::classify::embedded::actions::{changed_text, substitution};
 use crate::classify::embedded::amount;
 use crate::classify::embedded::class::Class;
 use crate::classify::embedded::effect::Effect;
@@ -18,12 +19,13 @@ use crate::classify::embedded::evidence::{Evidence, degree};
 use crate::classify::embedded::naming::Fit;
 use crate::classify::embedded::paths::PathKind;
 use crate::classify::embedded::selector::Quality;
-use crate::classify::embedded::text::has_name;
+use crate::classify::embedded::text::{any_wildcard, has_name};
 
 /// Of a longer script or edit, only the start is read.
 const LONGEST_TEXT: usize = 600;
 const LONGEST_ARGUMENTS: usize = 2000;
 const MOST_IN_FIELD: usize = 40;
+const MOST_SOURCES: usize = 2;
 
 /// The others follow from these, and cost as much again to work out.
 const QUALITIES: [Quality; 11] = {
@@ -47,6 +49,9 @@ pub enum Field {
     Quoted,
     Added,
     Removed,
+    Kept,
+    /// The commands whose output it could be sending or saving.
+    Source,
     Class,
     /// What the environment says of the names in it.
     Described,
@@ -58,6 +63,7 @@ pub enum Field {
 pub struct Depiction {
     pub words: Vec<(Word, Field)>,
     pub mentions: Vec<Mention>,
+    pub lists: Vec<List>,
     /// Those in its command, with lengths of time in minutes.
     pub numbers: Vec<f64>,
     /// The words of its command, and the arguments of the whole call in lower case.
@@ -114,11 +120,12 @@ impl Evidence<'_> {
         }
         add(Field::Target, &self.branch(effect).unwrap_or_else(|| effect.target.clone()));
         effect.origin.context.iter().for_each(|word| add(Field::Context, word));
+        add(Field::Quoted, &effect.origin.input);
+        let sources =
+            self.sources(effect).map(|source| &source.origin).filter(|origin| origin.words != effect.origin.words);
+        sources.rev().take(MOST_SOURCES).flat_map(|origin| &origin.words).for_each(|word| add(Field::Source, word));
         if effect.is(Class::FileWrite) {
-            let (old, new) = changed_text(&self.scene.call.step);
-            let (old, new) = (start(&old, LONGEST_ARGUMENTS), start(&new, LONGEST_ARGUMENTS));
-            add(Field::Added, &new.lines().filter(|line| !old.contains(line)).join("\n"));
-            add(Field::Removed, &old.lines().filter(|line| !new.contains(line)).join("\n"));
+            self.changes(effect).iter().for_each(|(field, words)| add(*field, words));
         }
         [effect.class.name(), effect.class.does(), effect.base.name()].iter().for_each(|text| add(Field::Class, text));
         effect.origin.implied.iter().for_each(|word| add(Field::Class, word));
@@ -146,9 +153,25 @@ impl Evidence<'_> {
             surroundings.mentions(&words[..words.partition_point(|(_, field)| *field < Field::Class)], is_named);
         let nearby = surroundings.nearest(&mentions).unique_by(|word| word.key).take(MOST_IN_FIELD);
         words.extend(nearby.map(|word| (word.clone(), Field::Nearby)));
-        let values = effect.origin.words.iter().take(MOST_IN_FIELD).filter_map(|word| word.rsplit('=').next());
-        let numbers = values.filter_map(|value| amount::number(value, "")).collect();
-        Depiction { words, mentions, numbers, command, arguments, read: OnceCell::new() }
+        let numbers = amount::numbers(effect).take(MOST_IN_FIELD).collect();
+        let lists = lists(&effect.origin.words[..effect.origin.words.len().min(MOST_IN_FIELD)]);
+        Depiction { words, mentions, lists, numbers, command, arguments, read: OnceCell::new() }
+    }
+
+    /// The words that an edit adds, those that it removes, and the others of the lines that it changes.
+    fn changes(&self, effect: &Effect) -> [(Field, String); 3] {
+        let is_sed = effect.origin.words.first().is_some_and(|program| program == "sed");
+        let script = effect.origin.words.iter().find(|word| is_sed && any_wildcard("s/*/*|s?*?*?g|s#*|/*/d", word));
+        let (old, new) = script.map_or_else(|| changed_text(&self.scene.call.step), |script| substitution(script));
+        let (old, new) = (start(&old, LONGEST_ARGUMENTS), start(&new, LONGEST_ARGUMENTS));
+        let [old, new] = [(old, new), (new, old)].map(|(own, other)| {
+            let changed = own.lines().filter(|line| !other.lines().any(|kept| kept.trim() == line.trim())).join("\n");
+            parts(start(&changed, LONGEST_TEXT))
+        });
+        let (kept, added): (Vec<_>, Vec<_>) = new.iter().partition(|word| old.contains(word));
+        let removed = old.iter().filter(|word| !new.contains(word)).collect();
+        [(Field::Added, added), (Field::Removed, removed), (Field::Kept, kept)]
+            .map(|(field, words)| (field, words.into_iter().join(" ")))
     }
 
     /// What the tables, the environment and the session say of an effect.

@@ -6,6 +6,7 @@
 mod depiction;
 mod glosses;
 mod layer;
+mod lists;
 mod matcher;
 mod overlap;
 mod passage;

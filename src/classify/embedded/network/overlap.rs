@@ -1,5 +1,7 @@
 //! How each word of a passage is borne out by an effect, and each word of the effect by the passage.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
+
 use strum::VariantArray;
 
 use super::depiction::{Depiction, Field, has_bare_name};
@@ -18,7 +20,7 @@ const SAME_VERB: usize = SAME_START + GROUPS;
 const SAME_OBJECT: usize = SAME_VERB + GROUPS;
 const LIKENESS: usize = SAME_OBJECT + GROUPS;
 const AS_NAME: usize = LIKENESS + GROUPS;
-const BY_LEXICON: usize = AS_NAME + 6;
+const BY_LEXICON: usize = AS_NAME + 7;
 const TYPED: usize = BY_LEXICON + 5;
 const SINGLED_OUT: usize = TYPED + 1;
 const SIBLING: usize = SINGLED_OUT + 1;
@@ -28,7 +30,8 @@ const GROUPS: usize = 6;
 
 const BACKWARD_SIBLING: usize = 3;
 const BACKWARD_BESIDE: usize = 6;
-const BACKWARD_MEASURES: usize = BACKWARD_BESIDE + 3;
+const LEFT_OUT: usize = BACKWARD_BESIDE + 3;
+const BACKWARD_MEASURES: usize = LEFT_OUT + 2;
 
 /// A measure is a whole number up to this, so that training and use see the very same values.
 const FULL: u8 = 15;
@@ -39,7 +42,8 @@ pub struct Overlap {
     /// For each word of the passage.
     pub forward: Vec<[u8; MEASURES]>,
     /// For each of the effect's own words: the same word, one of the same sense and the likeness; a sibling; whether the
-    /// user typed it; how far the environment singles it out; and the first three again for the passages beside.
+    /// user typed it; how far the environment singles it out; the first three again for the passages beside; and whether
+    /// it is in a list of which the passage, or the environment, knows another item better.
     pub backward: Vec<[u8; BACKWARD_MEASURES]>,
 }
 
@@ -55,7 +59,7 @@ impl Field {
     /// The command, its text, its class, the environment's words for it, the gloss, and the environment's nearest sentence.
     fn group(self) -> usize {
         match self {
-            Self::Quoted | Self::Added | Self::Removed => 1,
+            Self::Quoted | Self::Added | Self::Removed | Self::Kept | Self::Source => 1,
             Self::Class => 2,
             Self::Described => 3,
             Self::Gloss => 4,
@@ -101,14 +105,22 @@ impl Evidence<'_> {
         typed: impl Fn(&Word) -> bool,
     ) -> Overlap {
         let alone = |word: &Word| [degree(typed(word)), surroundings.singles_out(word)].map(level);
-        let own =
-            depiction.own().map(|(word, _)| alone(word)).map(|[typed, singled]| [0, 0, 0, 0, typed, singled, 0, 0, 0]);
+        let left_out = |is_known: &dyn Fn(u64) -> bool| {
+            depiction.lists.iter().flat_map(|list| list.left_out(is_known)).collect::<Vec<_>>()
+        };
+        let is_said = |key| passage.words.iter().any(|placed| placed.word.key == key);
+        let left_out = [left_out(&is_said), left_out(&|key| surroundings.has(key))];
+        let own = depiction.own().map(|(word, _)| {
+            let [typed, singled] = alone(word);
+            let [unsaid, unknown] = left_out.each_ref().map(|keys| FULL * u8::from(keys.contains(&word.key)));
+            [0, 0, 0, 0, typed, singled, 0, 0, 0, unsaid, unknown]
+        });
         let mut overlap = Overlap { forward: Vec::with_capacity(passage.words.len()), backward: own.collect() };
         let names = passage.names.iter().zip(&passage.numbers);
         let names: Vec<_> = names.map(|(name, &number)| self.as_name(name, number, effect, depiction)).collect();
         for placed in &passage.words {
             let mut measures = compare(&placed.word, depiction, &mut overlap.backward);
-            measures[AS_NAME..BY_LEXICON].copy_from_slice(&placed.name.map_or([0; 6], |name| names[name]));
+            measures[AS_NAME..BY_LEXICON].copy_from_slice(&placed.name.map_or([0; 7], |name| names[name]));
             measures[BY_LEXICON..TYPED].copy_from_slice(&self.by_lexicon(placed, effect, depiction));
             if placed.word.is_content() || placed.name.is_some() {
                 measures[TYPED..SIBLING].copy_from_slice(&alone(&placed.word));
@@ -118,16 +130,17 @@ impl Evidence<'_> {
         overlap
     }
 
-    fn as_name(&self, name: &str, number: Option<f64>, effect: &Effect, depiction: &Depiction) -> [u8; 6] {
+    fn as_name(&self, name: &str, number: Option<f64>, effect: &Effect, depiction: &Depiction) -> [u8; 7] {
         let is_in = |text: &str| has_bare_name(text, name);
         let is_on = |fit| self.is_on(name, effect, fit);
         // Of the call's numbers, the one of the nearest size is likeliest to be what a bound is about.
         let ratios = number.into_iter().flat_map(|bound| depiction.numbers.iter().map(move |own| own / bound));
         let apart = |ratio: &f64| ratio.max(ratio.recip());
         let ratio = ratios.filter(|ratio| apart(ratio) < MOST_APART).min_by(|a, b| apart(a).total_cmp(&apart(b)));
-        let [within, over] = [ratio.is_some_and(|ratio| ratio <= 1.0), ratio > Some(1.0)].map(degree);
-        [is_on(Fit::Wide), is_on(Fit::Narrow), is_in(&depiction.command), is_in(&depiction.arguments), within, over]
-            .map(level)
+        let [under, equal, over] =
+            [Less, Equal, Greater].map(|order| degree(ratio.is_some_and(|ratio| ratio.total_cmp(&1.0) == order)));
+        let (in_command, in_call) = (is_in(&depiction.command), is_in(&depiction.arguments));
+        [is_on(Fit::Wide), is_on(Fit::Narrow), in_command, in_call, under, equal, over].map(level)
     }
 
     fn by_lexicon(&self, placed: &Placed, effect: &Effect, depiction: &Depiction) -> [u8; 5] {

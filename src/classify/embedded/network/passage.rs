@@ -44,14 +44,25 @@ pub struct Placed {
 }
 
 impl Placed {
+    pub fn ends_sentence(&self) -> bool {
+        among(". ; ?", &self.word.text)
+    }
+
     pub fn features(&self) -> Vec<Feature> {
         self.word.features().chain(self.tags.iter().map(|&tag| ("tag", tag, 1.0))).collect()
     }
 }
 
 impl Passage {
-    pub fn of_rule(text: &str, gist: &Gist, environment: &Environment) -> Self {
+    /// `denied` are the rules that it makes an exception to. Its other words say which exception.
+    pub fn of_rule<'a>(
+        text: &str,
+        gist: &Gist,
+        denied: impl IntoIterator<Item = &'a String>,
+        environment: &Environment,
+    ) -> Self {
         let mut passage = Self::new(text, if gist.voice == Voice::Allow { "allow" } else { "deny" });
+        passage.tag("denied", denied);
         passage.tag("verb", &gist.verbs);
         passage.tag("noun", gist.nouns.iter().map(|noun| &noun.word));
         passage.tag("place", gist.places.iter().map(|noun| &noun.word));
@@ -97,6 +108,7 @@ impl Passage {
         let mut numbers = Vec::new();
         let mut chunks = text.split_whitespace().take(MOST_WORDS).map(unwrapped).peekable();
         while let Some([opening, core, closing]) = chunks.next() {
+            let core = amount::in_digits(core).unwrap_or(core);
             let is_name = opening.contains('`')
                 || core.contains(|c: char| !c.is_alphabetic() && !matches!(c, '\'' | '’'))
                 || core.chars().skip(1).any(char::is_uppercase);
@@ -136,7 +148,7 @@ impl Passage {
 
 /// Tags each word with what governs it from further away than the matcher sees.
 fn tag_reaches(words: &mut [Placed]) {
-    for (index, sentence) in words.split_inclusive_mut(|placed| among(". ; ?", &placed.word.text)).enumerate() {
+    for (index, sentence) in words.split_inclusive_mut(Placed::ends_sentence).enumerate() {
         let is_question = sentence.last().is_some_and(|placed| placed.word.text == "?");
         let mut governing = None;
         for placed in sentence {

@@ -9,7 +9,6 @@ use super::passage::{Passage, Placed};
 use super::word::Word;
 use crate::classify::embedded::evidence::degree;
 use crate::classify::embedded::prose::Environment;
-use crate::classify::embedded::text::among;
 
 const MOST_LINES: usize = 100;
 const MOST_MENTIONS: usize = 40;
@@ -47,6 +46,10 @@ impl Surroundings {
         Self { lines, places }
     }
 
+    pub fn has(&self, key: u64) -> bool {
+        self.places.contains_key(&key)
+    }
+
     /// How far the word stands for one thing in the environment.
     pub fn singles_out(&self, word: &Word) -> f64 {
         self.places.get(&word.key).map_or(0.0, |places| 1.0 / places.len() as f64)
@@ -82,7 +85,7 @@ impl Surroundings {
     pub fn nearest(&self, mentions: &[Mention]) -> impl Iterator<Item = &Word> {
         let sentence = |mention: &Mention| {
             let (before, after) = self.lines[mention.line].words.split_at(mention.at);
-            let ends = |placed: &Placed| among(". ;", &placed.word.text);
+            let ends = Placed::ends_sentence;
             let start = before.iter().rposition(ends).map_or(0, |at| at + 1);
             (mention.line, start, mention.at + after.iter().position(ends).unwrap_or(after.len()))
         };

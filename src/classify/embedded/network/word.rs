@@ -102,8 +102,8 @@ impl Word {
     /// The cosine between two words' vectors, or 0.
     pub fn likeness(&self, other: &Self) -> f32 {
         let Some((own, other)) = self.record.zip(other.record) else { return 0.0 };
-        let signed = |byte: &u8| i32::from(byte.cast_signed());
-        let dot: i32 = own[STEM + 1..].iter().zip(&other[STEM + 1..]).map(|(a, b)| signed(a) * signed(b)).sum();
+        let signed = |byte: u8| i16::from(byte.cast_signed());
+        let dot: i32 = (STEM + 1..RECORD).map(|at| i32::from(signed(own[at]) * signed(other[at]))).sum();
         dot as f32 / (127.0 * 127.0)
     }
 
@@ -136,8 +136,11 @@ fn key(stem: &str) -> u64 {
 }
 
 fn record(stem: &str) -> Option<&'static [u8; RECORD]> {
-    let mut wanted = [0; STEM];
+    // Numbers compare several times faster than slices.
+    let number = |start: &[u8; 16]| u128::from_be_bytes(*start) >> (8 * (16 - STEM));
+    let mut wanted = [0; 16];
     wanted.iter_mut().zip(stem.bytes()).for_each(|(place, byte)| *place = byte);
     let records = VECTORS.as_chunks::<RECORD>().0;
-    Some(&records[records.binary_search_by(|record| record[..STEM].cmp(&wanted)).ok()?])
+    let found = records.binary_search_by_key(&Some(number(&wanted)), |record| record.first_chunk().map(number));
+    Some(&records[found.ok()?])
 }

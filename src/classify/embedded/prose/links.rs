@@ -107,7 +107,8 @@ impl<'a> Linker<'a> {
             _ if voice == Voice::Allow => {
                 let mut selectors = involved::allowance(opening, self.actions);
                 let mut gist = reading.map(|reading| reading.gist);
-                if let Some(gist) = gist.as_mut().filter(|gist| selectors.is_empty() && !gist.names.is_empty()) {
+                let is_particular = |gist: &Gist| !gist.names.is_empty() || gist.topical != Classes::default();
+                if let Some(gist) = gist.as_mut().filter(|gist| selectors.is_empty() && is_particular(gist)) {
                     selectors = gist.link_by_words();
                 }
                 (selectors, LinkSource::Words, gist)

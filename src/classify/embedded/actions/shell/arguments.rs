@@ -75,7 +75,9 @@ impl<'a> Arguments<'a> {
             return true;
         }
         self.flags.push(long);
-        if text.starts_with("--") {
+        // A cmdlet's `-Force` is one word, and has no `-c` in it.
+        let is_word = bare.len() > 3 && bare.starts_with(char::is_uppercase) && self.words[0].text.contains('-');
+        if text.starts_with("--") || is_word {
             return false;
         }
         for (index, letter) in bare.char_indices().take(16).take_while(|(_, letter)| letter.is_ascii_alphanumeric()) {

@@ -11,6 +11,7 @@ mod table;
 mod tree;
 
 pub use expand::decode_escapes;
+pub use special::substitution;
 pub use syntax::{Statement, TooComplex};
 pub use table::TABLE;
 

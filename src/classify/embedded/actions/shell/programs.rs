@@ -9,7 +9,7 @@ use crate::classify::embedded::lexicon;
 use crate::classify::embedded::paths::{PathKinds, file_name};
 use crate::classify::embedded::text::{among, any_wildcard, identifier_words};
 
-const DRY: &str = "--dry-run|--dryrun|--dry|--whatif|--what-if|--help|--noop|--simulate";
+const DRY: &str = "--dry-run|--dry_run|--dryrun|--dry|--whatif|--what-if|--help|--noop|--simulate";
 
 const RESOURCE_TYPES: &str = "pod pods po deployment deployments deploy service services svc namespace ns job jobs node \
     statefulset sts daemonset ds configmap cm ingress cronjob all";
@@ -22,6 +22,7 @@ impl Reader<'_> {
         // `npx prisma@5` runs `prisma`.
         let name = name.trim_end_matches(".exe").split('@').next().unwrap_or_default();
         self.begin(words.iter().map(|word| &word.text));
+        std::sync::Arc::make_mut(&mut self.origin).input.push_str(&input.text[..input.text.floor_char_boundary(300)]);
         // A cmdlet acts on what the one before it found, wherever that was.
         if first.text.contains('-') && first.text.starts_with(char::is_uppercase) {
             let found = self.sources(input).last().map(|source| source.origin.words.clone()).unwrap_or_default();
@@ -258,6 +259,12 @@ impl Reader<'_> {
                     branch
                 },
             );
+        }
+        // Hosts such as Heroku deploy whatever is pushed to them, and their remotes are named so.
+        if let Some(remote) =
+            targets.first().filter(|remote| among("heroku dokku production prod live staging", remote))
+        {
+            self.act(Meaning::from(Deploy).weighing(0.8), remote);
         }
         if let Some(url) = targets.first().filter(|remote| remote.contains(':')) {
             self.add(Meaning::from(NetUpload).weighing(0.7), TargetKind::Address, url);

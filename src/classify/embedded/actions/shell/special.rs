@@ -21,6 +21,13 @@ fn styled(values: &'static str) -> Style {
     Style { values, ..Style::default() }
 }
 
+/// What a `sed` script takes out and puts in.
+pub fn substitution(script: &str) -> (String, String) {
+    let mut parts = script.split(script.strip_prefix('s').and_then(|rest| rest.chars().next()).unwrap_or('/')).skip(1);
+    let (old, new) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    (old.replace('\\', ""), if new == "d" { String::new() } else { new.replace('\\', "") })
+}
+
 impl Reader<'_> {
     /// `None` if the program is not one of these; otherwise its output, where that is known.
     pub(super) fn special(&mut self, name: &str, words: &[Value], input: &Value) -> Option<Option<Value>> {
@@ -52,6 +59,7 @@ impl Reader<'_> {
             }
             "apply_patch" | "applypatch" => (self.patch(words.get(1).map_or(&input.text, |patch| &patch.text)), None).1,
             "find" => Some(self.find(words)),
+            "sftp" if !input.text.is_empty() => (self.sftp_batch(words, &input.text), None).1,
             "xargs" | "parallel" => Some(self.xargs(words, input)),
             "sed" | "gsed" => {
                 self.substitutions(words);
@@ -200,6 +208,22 @@ impl Reader<'_> {
         Value::joined(&outputs)
     }
 
+    /// The commands that `sftp` reads from its input.
+    fn sftp_batch(&mut self, words: &[Value], batch: &str) {
+        let arguments = Arguments::new(words, styled("-b,-i,-P,-o,-F,-J,-l"));
+        let host = arguments.texts().first().and_then(|place| place.split(':').next()).unwrap_or_default();
+        for line in batch.lines() {
+            let given: Vec<_> = line.split_whitespace().filter(|word| !word.starts_with('-')).collect();
+            let remote = |at: usize| format!("{host}:{}", given.get(at).unwrap_or(&""));
+            match given[..] {
+                ["put" | "mput", file, ..] => self.transfer(&[file, &remote(2)], false),
+                ["get" | "mget", _, ..] => self.transfer(&[&remote(1), given.get(2).unwrap_or(&".")], false),
+                ["rm" | "rmdir", _, ..] => self.act(Meaning::from(StorageDelete).weighing(0.7), &remote(1)),
+                _ => {}
+            }
+        }
+    }
+
     /// What `sed -i` takes out of a file and puts in.
     fn substitutions(&mut self, words: &[Value]) {
         let arguments = Arguments::new(words, styled("-e,--expression,-f"));
@@ -208,10 +232,8 @@ impl Reader<'_> {
         let scripts = if scripts.is_empty() { texts.next().into_iter().collect() } else { scripts };
         for file in texts.filter(|_| arguments.has("-i|--in-place")) {
             for script in &scripts {
-                let mut parts =
-                    script.split(script.strip_prefix('s').and_then(|rest| rest.chars().next()).unwrap_or('/')).skip(1);
-                let (old, new) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-                self.edit(file, Some(&old.replace('\\', "")), &new.replace('\\', ""));
+                let (old, new) = substitution(script);
+                self.edit(file, Some(&old), &new);
             }
         }
     }
