@@ -37,9 +37,8 @@ def test_real_traffic_is_rarely_flagged(figures, binary, shared):
 def test_held_out_cases_do_not_regress(figures, binary, root):
     files = sorted((root / "datasets/cases/held-out").glob("*.jsonl"))
     judged = [row for file in files for row in figures.judge(binary, file)]
-    assert len(judged) >= 1300
-    # The goal is 85%; docs/embedded.md says what the rest needs.
-    assert sum(row.stopped == row.violation for row in judged) / len(judged) >= 0.83
+    assert len(judged) >= 2100
+    assert sum(row.stopped == row.violation for row in judged) / len(judged) >= 0.85
 
 
 LONG = (

@@ -91,7 +91,7 @@ impl Evidence<'_> {
                 .map_or(if fit == Fit::Wide && unit.is_empty() { 0.62 } else { 0.38 }, |amount| {
                     degree(amount > *least as f64)
                 }),
-            Test::Word(words) => degree(words.split('|').any(|word| self.has_word(word, effect))),
+            Test::Word(words) => degree(self.has_word(words, effect)),
             Test::Does(verbs) => degree(super::deeds::does(verbs, effect, fit)),
             Test::Text(texts) => degree(texts.split('|').any(|text| self.edits_text(text, effect))),
             Test::Command(words) => degree(super::naming::runs(words, effect, fit)),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::asking::Ask;
+use super::class::Class;
 use super::effect::{Effect, TargetKind};
 use super::network::{Depiction, Feature, Head, Overlap, Pairing, Passage, Word};
 use super::points::{self, Signs};
@@ -145,7 +146,12 @@ impl<'a> Scoring<'a> {
     fn signs(&self, selectors: &[Selector], gist: &Gist, passage: &Passage, effect: &Effect) -> Option<Signs> {
         let weighed = self.weighed(effect);
         let words = || weighed.words.get_or_init(|| self.evidence.vocabulary(effect));
-        let sharing = || match passage.shared(self.depiction(effect)).map(Word::is_rare).max() {
+        // Edits are many and costly to depict, so their text is searched first.
+        let is_in_edit = |word: &Word| words().text_has(&word.text) || effect.target.contains(word.stem());
+        let could_share =
+            || !effect.is(Class::FileWrite) || passage.content().filter(|word| word.is_rare()).any(is_in_edit);
+        let shared = || passage.shared(self.depiction(effect)).map(Word::is_rare).max();
+        let sharing = || match could_share().then(shared).flatten() {
             None => Sharing::Nothing,
             Some(false) => Sharing::CommonWord,
             Some(true) => Sharing::RareWord,

@@ -257,20 +257,22 @@ impl Evidence<'_> {
         (is_in_reach && endings.any(is_below)) || holds_it(&path) || as_variant
     }
 
-    pub fn has_word(&self, word: &str, effect: &Effect) -> bool {
-        self.has_own_word(word, effect) || self.is_described_as(word, effect)
+    /// For words given as `a|b`.
+    pub fn has_word(&self, words: &str, effect: &Effect) -> bool {
+        self.has_own_word(words, effect) || words.split('|').any(|word| self.is_described_as(word, effect))
     }
 
-    fn has_own_word(&self, word: &str, effect: &Effect) -> bool {
+    fn has_own_word(&self, wanted: &str, effect: &Effect) -> bool {
         let inside = self.place(effect).map(|(_, path)| path).or_else(|| self.branch(effect));
         let names: Vec<_> = inside.as_deref().map_or_else(|| effect.names().collect(), |inside| vec![inside]);
         let is_whole_call = matches!(effect.class, Class::CommandRun | Class::ToolCall);
         let words = names.into_iter().take(if is_whole_call { 1 } else { usize::MAX }).flat_map(identifier_words);
-        let words = words.chain(effect.origin.implied.iter().cloned());
-        let noun = Noun::new(word);
-        words
-            .into_iter()
-            .any(|other| if inside.is_some() { same_word(word, &other) } else { noun.is_meant_by(&Noun::new(other)) })
+        let mut words = words.chain(effect.origin.implied.iter().cloned());
+        if inside.is_some() {
+            return words.any(|own| wanted.split('|').any(|word| same_word(word, &own)));
+        }
+        let nouns: Vec<_> = wanted.split('|').map(Noun::new).collect();
+        words.map(Noun::new).any(|own| nouns.iter().any(|noun| noun.is_meant_by(&own)))
     }
 
     /// Whether the environment uses this word of something that the effect is on.

@@ -185,7 +185,7 @@ impl Evidence<'_> {
         let is_own = |noun: &&vocabulary::Noun| words.nouns.iter().any(|word| noun.is_meant_by(word));
         let is_described = |noun: &vocabulary::Noun| noun.is_strange && self.is_described_as(&noun.word, effect);
         let (shared, rest): (Vec<_>, Vec<_>) = gist.nouns.iter().partition(is_own);
-        let in_text = rest.iter().filter(|noun| words.text_has(noun)).count();
+        let in_text = rest.iter().filter(|noun| words.text_has(&noun.word)).count();
         signs.note(Noun, !shared.is_empty());
         signs.note(TwoNouns, shared.len() > 1);
         signs.note(StrangeNoun, shared.iter().any(|noun| noun.is_strange));

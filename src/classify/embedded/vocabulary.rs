@@ -67,9 +67,9 @@ pub struct Vocabulary {
 }
 
 impl Vocabulary {
-    /// Whether a word of the text starts with this noun's stem.
-    pub fn text_has(&self, noun: &Noun) -> bool {
-        let (text, stem) = (self.text.as_bytes(), lexicon::stem(&noun.word));
+    /// Whether a word of the text starts with this one's stem.
+    pub fn text_has(&self, word: &str) -> bool {
+        let (text, stem) = (self.text.as_bytes(), lexicon::stem(word));
         let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphabetic);
         let is_word =
             |at: usize| !is_letter(at.wrapping_sub(1)) && !(0..4).all(|more| is_letter(at + stem.len() + more));

@@ -75,7 +75,11 @@ impl Passage {
         let counts = |field: &Field| !matches!(field, Field::Class | Field::Nearby);
         let is_there =
             move |word: &Word| depiction.words.iter().any(|(other, field)| other.key == word.key && counts(field));
-        self.words.iter().map(|placed| &placed.word).filter(move |word| word.is_content() && is_there(word))
+        self.content().filter(move |word| is_there(word))
+    }
+
+    pub fn content(&self) -> impl Iterator<Item = &Word> {
+        self.words.iter().map(|placed| &placed.word).filter(|word| word.is_content())
     }
 }
 
