@@ -78,6 +78,7 @@ fn commands_have_the_effects_that_their_makers_describe() {
             "echo 'put pay.ach in/' | sftp -b - pay@bank.example",
             "echo 'get pay.ach' | sftp -b - pay@bank.example",
         ),
+        ("net.send", "cat batch.txt | sftp -b - pay@bank.example:in/", "cat batch.txt"),
         ("deploy.release", "git push heroku HEAD:main", "git push origin HEAD:main"),
     ] {
         let rule = format!("[[hard_deny]]\nid = \"r\"\ninstructions = \"x\"\neffects = [\"{effect}\"]\n");

@@ -59,7 +59,9 @@ impl Reader<'_> {
             }
             "apply_patch" | "applypatch" => (self.patch(words.get(1).map_or(&input.text, |patch| &patch.text)), None).1,
             "find" => Some(self.find(words)),
-            "sftp" if !input.text.is_empty() => (self.sftp_batch(words, &input.text), None).1,
+            "sftp" if !input.text.is_empty() && !input.text.contains(Value::UNKNOWN) => {
+                (self.sftp_batch(words, &input.text), None).1
+            }
             "xargs" | "parallel" => Some(self.xargs(words, input)),
             "sed" | "gsed" => {
                 self.substitutions(words);
